@@ -1,0 +1,51 @@
+"""Reading image-aligned maps at pixels and 3D points, and reading positions off heatmaps."""
+
+from typing import Literal
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+from torch.nn import functional
+
+from egopose.geometry.camera import Camera, Size
+
+
+def map_size(maps: Tensor) -> Size:
+    return maps.shape[-1], maps.shape[-2]
+
+
+def sample_pixels(
+    maps: Float[Tensor, "batch channels height width"],
+    pixels: Float[Tensor, "batch points 2"],
+    size: Size,
+    mode: Literal["bilinear", "nearest"] = "bilinear",
+) -> Float[Tensor, "batch channels points"]:
+    """Sample maps that span an image of `size` at that image's pixels; zero outside."""
+    grid = (pixels + 0.5) / pixels.new_tensor(size) * 2 - 1
+    return functional.grid_sample(maps.to(grid.dtype), grid[:, None], mode, align_corners=False)[:, :, 0]
+
+
+def lift_features(
+    features: Float[Tensor, "batch channels height width"],
+    camera: Camera,
+    points: Float[Tensor, "batch points 3"],
+) -> Float[Tensor, "batch channels points"]:
+    """The features at each point's projection; zero where the camera does not see the point."""
+    return sample_pixels(features, camera.project(points), camera.size) * camera.sees(points)[:, None]
+
+
+def soft_argmax(
+    logits: Float[Tensor, "*batch cells"], positions: Float[Tensor, "cells dimensions"]
+) -> Float[Tensor, "*batch dimensions"]:
+    """The expected position, Σ softmax(logits)·position, in float32 whatever autocast says."""
+    with torch.autocast(logits.device.type, enabled=False):
+        return logits.float().softmax(-1) @ positions.float()
+
+
+def cell_pixels(maps: Tensor, size: Size) -> Float[Tensor, "cells 2"]:
+    """Where the centres of a map's cells lie, row by row, in the image of `size` that it spans."""
+    steps = [
+        (torch.arange(cells, device=maps.device) + 0.5) * pixels / cells - 0.5
+        for cells, pixels in zip(map_size(maps), size, strict=True)
+    ]
+    return torch.stack(torch.meshgrid(*steps, indexing="xy"), -1).flatten(0, 1)

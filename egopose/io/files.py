@@ -1,0 +1,94 @@
+"""Bounded reads and atomic writes."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from natsort import natsorted
+
+from egopose.errors import EgoposeError
+
+MEBIBYTE = 2**20
+
+
+def require_file(path: Path, limit: int) -> Path:
+    """Refuse what is missing or larger than `limit` bytes."""
+    if not path.is_file():
+        cause = "is a folder, not a file" if path.is_dir() else "does not exist"
+        raise EgoposeError(f"{path} {cause}; check the path.")
+    if path.stat().st_size > limit:
+        raise EgoposeError(
+            f"{path} is over the {limit // MEBIBYTE} MiB limit for its kind; is it the right file?"
+        )
+    return path
+
+
+def read_text(path: Path, limit: int) -> str:
+    return require_file(path, limit).read_text(encoding="utf-8-sig", errors="replace")
+
+
+def list_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """A folder's files of these kinds in natural order, whatever their letter case, without hidden ones."""
+    names = [
+        entry.name for entry in os.scandir(folder) if not entry.name.startswith(".") and not entry.is_dir()
+    ]
+    return [folder / name for name in natsorted(names) if name.lower().endswith(suffixes)]
+
+
+def list_folders(folder: Path) -> list[Path]:
+    names = [entry.name for entry in os.scandir(folder) if entry.is_dir()]
+    return [folder / name for name in natsorted(names) if not name.startswith((".", "__MACOSX"))]
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A hidden path to write a file or folder to; it becomes `path` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        _remove(partial)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic(path) as partial:
+        partial.write_bytes(content)
+
+
+def remove_partial_writes(folder: Path) -> None:
+    """Clear what a killed process left. Call it only while holding the folder's lock."""
+    for partial in folder.glob(".partial-*"):
+        _remove(partial)
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Hold a folder against other egopose processes."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise EgoposeError(f"{folder} is in use by another egopose process; wait for it to end.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)

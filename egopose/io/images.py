@@ -1,0 +1,83 @@
+"""Colour images, masks and depth maps on disk."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import OpenEXR
+from jaxtyping import Float32, UInt8
+
+from egopose.errors import EgoposeError
+from egopose.io.files import MEBIBYTE, atomic, require_file
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+MAX_BYTES = 256 * MEBIBYTE
+MAX_PIXELS = 2**26
+
+Rgb = UInt8[np.ndarray, "height width 3"]
+DepthMap = Float32[np.ndarray, "height width"]
+
+# A file that does not decode is reported once, by us.
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+
+def read_rgb(path: Path) -> Rgb:
+    """8-bit RGB, upright by its EXIF tag, whatever the file's depth and channels."""
+    return _read(path, cv2.IMREAD_COLOR_RGB)
+
+
+def read_raw(path: Path) -> np.ndarray:
+    """One channel of labels or depth codes, at the file's own bit depth."""
+    return _read(path, cv2.IMREAD_ANYDEPTH)
+
+
+def encode(image: np.ndarray, suffix: str, quality: int = 95) -> bytes:
+    """An RGB or one-channel image in the format that `suffix` names."""
+    stored = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    full_colour = [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality, *full_colour] if suffix == ".jpg" else []
+    return cv2.imencode(suffix, stored, options)[1].tobytes()
+
+
+def decode(content: bytes, flags: int = cv2.IMREAD_COLOR_RGB) -> np.ndarray:
+    try:
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    except cv2.error:
+        image = None
+    if image is None:
+        raise ValueError(f"damaged, not an image, or over {MAX_PIXELS // 2**20} megapixels")
+    return image
+
+
+def write_image(path: Path, image: np.ndarray) -> None:
+    with atomic(path) as partial:
+        partial.write_bytes(encode(image, path.suffix))
+
+
+def read_exr(path: Path) -> DepthMap:
+    """The depth in an EXR: its only channel, or else B, as Blender's renders have it."""
+    name = str(require_file(path, MAX_BYTES))
+    try:
+        low, high = OpenEXR.File(name, header_only=True).header()["dataWindow"]
+        if np.prod(high.astype(np.int64) - low + 1) > MAX_PIXELS:
+            raise EgoposeError(f"{path} is over {MAX_PIXELS // 2**20} megapixels; is it a depth map?")
+        channels = OpenEXR.File(name, separate_channels=True).channels()
+    except (RuntimeError, ValueError, IndexError):
+        raise EgoposeError(f"{path} is damaged or not an EXR file; copy it again.") from None
+    if len(channels) != 1 and "B" not in channels:
+        raise EgoposeError(f"{path} has channels {', '.join(channels)}; expected one channel, or RGB.")
+    return channels.get("B", next(iter(channels.values()))).pixels.astype(np.float32)
+
+
+def write_exr(path: Path, depth: DepthMap) -> None:
+    """One half-float channel Y, as the SceneEgo authors store predicted depth."""
+    header = {"compression": OpenEXR.PIZ_COMPRESSION, "type": OpenEXR.scanlineimage}
+    with atomic(path) as partial:
+        OpenEXR.File(header, {"Y": np.ascontiguousarray(depth, np.float16)}).write(str(partial))
+
+
+def _read(path: Path, flags: int) -> np.ndarray:
+    try:
+        return decode(require_file(path, MAX_BYTES).read_bytes(), flags)
+    except ValueError as error:
+        raise EgoposeError(f"{path} is {error}; replace or remove it.") from None

@@ -1,0 +1,149 @@
+"""Captured BVH motion as a `Motion`. It goes by joint positions, so rest pose and units do not matter."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+from scipy.ndimage import minimum_filter1d
+
+from egopose.errors import EgoposeError
+from egopose.io.bvh import BvhClip, read_bvh
+from egopose.synthesis import gestures
+from egopose.synthesis.activities import glance
+from egopose.synthesis.posture import LEFTWARD, UP, Limbs, Motion, about, between, frame_from, unit
+
+# The joint names of CMU, Mixamo and MotionBuilder, then those of Poser and Daz; {} is left or right.
+_NAMES = {
+    "shoulder": ("{}arm", "{}upperarm", "{}shldr"),
+    "elbow": ("{}forearm", "{}lowerarm", "{}elbow"),
+    "wrist": ("{}hand", "{}wrist"),
+    "hip": ("{}upleg", "{}upperleg", "{}thigh"),
+    "knee": ("{}leg", "{}lowerleg", "{}shin", "{}knee"),
+    "ankle": ("{}foot", "{}ankle"),
+}
+_AIRBORNE_SECONDS = 0.8
+_CALIBRATION_FRAMES = 400
+
+
+class Clip:
+    """One BVH file, turned so that z is up and measured in leg lengths."""
+
+    def __init__(self, path: Path) -> None:
+        self.name, self.bvh = path.stem, read_bvh(path)
+        self.pairs = {
+            role: [_find(self.bvh, path, role, side) for side in ("left", "right")] for role in _NAMES
+        }
+        self.head = _find(self.bvh, path, "head", "")
+        rest = replace(self.bvh, values=0 * self.bvh.values[:1]).forward_kinematics()[0][0]
+        stride = max(1, len(self.bvh.values) // _CALIBRATION_FRAMES)
+        positions, rotations = self.bvh.forward_kinematics(np.s_[::stride])
+
+        self.leg_length = (
+            np.linalg.norm(np.diff(self._chain(positions[0], "leg"), axis=0), axis=-1).sum(0).mean()
+        )
+        if not self.leg_length > 0:
+            raise EgoposeError(f"{path}: its legs have no length; export it again with joint offsets.")
+        # The file's up is the one of y and z along which the head is usually farther above the ankles.
+        rise = (positions[:, self.head] - positions[:, self.pairs["ankle"]].mean(1)).mean(0)
+        self.world_from_file = np.eye(3) if rise[2] > rise[1] else about(LEFTWARD, np.pi / 2)
+        self.rest_facing = self._trunk_frame(rest, "hip")
+        self.hinges = {limb: self._local_hinges(positions, rotations, limb) for limb in ("arm", "leg")}
+
+    @property
+    def seconds(self) -> float:
+        return len(self.bvh.values) * self.bvh.seconds_per_frame
+
+    def excerpt(self, rng: np.random.Generator, times: Float[np.ndarray, "frames"]) -> Motion:
+        """A stretch from a random start. Past its end a clip plays backwards, which keeps it continuous."""
+        last = max(len(self.bvh.values) - 1, 1)
+        steps = np.rint(
+            (times + rng.uniform(0, max(self.seconds - times[-1], 0.5))) / self.bvh.seconds_per_frame
+        )
+        frames = np.minimum(last - np.abs(steps % (2 * last) - last), len(self.bvh.values) - 1).astype(int)
+        positions, rotations = self.bvh.forward_kinematics(frames)
+        positions = positions @ self.world_from_file.T / self.leg_length
+        rotations = self.world_from_file @ rotations
+
+        # Start at the origin facing −y, as procedural motion does.
+        leftward = self._trunk_frame(positions[0], "hip")[:, 0]
+        turn = about(UP, -np.arctan2(leftward[1], leftward[0]))
+        positions = (positions - positions[0, self.pairs["hip"]].mean(0)) @ turn.T
+        rotations = turn @ rotations
+
+        pelvis, chest = self._spine(positions, rotations)
+        legs = self._limbs(positions, rotations, "leg")
+        arms = self._limbs(positions, rotations, "arm").turned(chest.mT)
+        # Captured heads carry each subject's own offset, so most of the head's turn is drawn anew.
+        head = between(chest, rotations[:, self.head] @ self.rest_facing, 0.4) @ glance(rng, times)
+        lowest = positions[..., 2].min(1)
+        window = max(1, round(_AIRBORNE_SECONDS / times[1])) if len(times) > 1 else 1
+        clearance = lowest - minimum_filter1d(lowest, window, mode="nearest")
+        seated = (np.abs(legs.upper[..., 2]).max(1) < 0.6) & (legs.lower[..., 2].max(1) < -0.7)
+        return Motion(
+            name=self.name,
+            position=positions[:, self.pairs["hip"]].mean(1),
+            pelvis=pelvis,
+            chest=chest,
+            head=head,
+            arms=gestures.move_arms(rng, times, gestures.ANY) if rng.random() < 0.2 else arms,
+            hands=gestures.move_hands(rng, times),
+            legs=legs,
+            feet=self._feet(positions, legs),
+            clearance=(clearance - 0.06).clip(0),
+            support="seat" if seated.mean() > 0.3 else "floor",
+        )
+
+    def _chain(self, positions: np.ndarray, limb: str) -> np.ndarray:
+        roles = ("shoulder", "elbow", "wrist") if limb == "arm" else ("hip", "knee", "ankle")
+        return np.stack([positions[..., self.pairs[role], :] for role in roles])
+
+    def _upper_bones(self, limb: str) -> list[int]:
+        return [self.bvh.joints[joint].parent for joint in self.pairs["elbow" if limb == "arm" else "knee"]]
+
+    def _trunk_frame(self, positions: np.ndarray, across: str) -> np.ndarray:
+        """Leftward from a pair of joints, and up from the hips to the shoulders."""
+        left, right = np.moveaxis(positions[..., self.pairs[across], :], -2, 0)
+        up = (positions[..., self.pairs["shoulder"], :] - positions[..., self.pairs["hip"], :]).mean(-2)
+        return frame_from(left - right, np.cross(up, left - right))
+
+    def _spine(self, positions: np.ndarray, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The root's orientation, and a chest bent from it so that the trunk leans as the captured one does."""
+        hips, shoulders = self._trunk_frame(positions, "hip"), self._trunk_frame(positions, "shoulder")
+        pelvis = between(hips, rotations[:, 0] @ self.rest_facing, 0.6)
+        return pelvis, between(hips, pelvis, -0.4) @ hips.mT @ shoulders
+
+    def _local_hinges(self, positions: np.ndarray, rotations: np.ndarray, limb: str) -> np.ndarray:
+        """The axis a limb bends about, in its upper bone's frame; a straight limb does not show it."""
+        upper, lower = unit(np.diff(self._chain(positions, limb), axis=0))
+        across = self._trunk_frame(positions, "hip")[:, None, :, 0] * (1 if limb == "leg" else -1)
+        bends = np.cross(upper, lower) + 1e-3 * (across + UP * 1e-2)
+        return unit(np.einsum("fsji,fsj->si", rotations[:, self._upper_bones(limb)], bends))
+
+    def _limbs(self, positions: np.ndarray, rotations: np.ndarray, limb: str) -> Limbs:
+        upper, lower = unit(np.diff(self._chain(positions, limb), axis=0))
+        usual = np.einsum("fsij,sj->fsi", rotations[:, self._upper_bones(limb)], self.hinges[limb])
+        return Limbs(upper, lower, unit(np.cross(upper, lower) + 0.3 * usual))
+
+    def _feet(self, positions: np.ndarray, legs: Limbs) -> np.ndarray:
+        """Square to the shin when lifted, and flat on the floor when low and upright."""
+        square = frame_from(legs.hinge, np.cross(-legs.lower, legs.hinge))
+        flat = frame_from(legs.hinge * (1, 1, 0), np.cross(UP, legs.hinge))
+        heights = positions[:, self.pairs["ankle"], 2] - positions[..., 2].min(1, keepdims=True)
+        planted = (np.clip(2 - heights / 0.12, 0, 1) * np.clip(-2 * legs.lower[..., 2] - 0.4, 0, 1))[
+            ..., None
+        ]
+        x, y = (square[..., axis] * (1 - planted) + flat[..., axis] * planted for axis in range(2))
+        return frame_from(x, y)
+
+
+def _find(bvh: BvhClip, path: Path, role: str, side: str) -> int:
+    names = [re.sub(r"[^a-z0-9]", "", joint.name.lower().rpartition(":")[2]) for joint in bvh.joints]
+    wanted = [pattern.format(prefix) for pattern in _NAMES.get(role, (role,)) for prefix in (side, side[:1])]
+    for name in wanted:
+        if name in names:
+            return names.index(name)
+    raise EgoposeError(
+        f"{path} has no {side} {role} joint; name it one of {', '.join(dict.fromkeys(wanted))}."
+    )
