@@ -15,6 +15,10 @@ class EgoposeError(Exception):
     """One line that names the file or option, the cause and the remedy."""
 
 
+class UnreadableFile(EgoposeError):
+    """One damaged file, which work on many files can report and skip."""
+
+
 def choose(options: "Mapping[str, T]", name: str, what: str) -> T:
     """Look a name up, or say which names exist."""
     if name not in options:

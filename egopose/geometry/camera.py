@@ -85,6 +85,11 @@ class Camera(ABC):
             self, size=size, centre=centre, pixel_from_sensor=scale[:, None] * self.pixel_from_sensor
         )
 
+    def zoomed(self, factor: float, shift: tuple[float, float] = (0.0, 0.0)) -> Self:
+        """The image enlarged about the principal point, then moved by `shift` pixels, in the same frame."""
+        centre = self.centre + self.centre.new_tensor(shift)
+        return replace(self, centre=centre, pixel_from_sensor=self.pixel_from_sensor * factor)
+
     def central_square(self) -> Self:
         width, height = self.size
         side = min(self.size)

@@ -42,6 +42,29 @@ def soft_argmax(
         return logits.float().softmax(-1) @ positions.float()
 
 
+def mass_near(
+    logits: Float[Tensor, "*batch cells"],
+    positions: Float[Tensor, "cells dimensions"],
+    centres: Float[Tensor, "*batch dimensions"],
+    radius: float,
+) -> Float[Tensor, "*batch"]:
+    """The probability within about `radius` of each centre, under a Gaussian window."""
+    with torch.autocast(logits.device.type, enabled=False):
+        squared = (
+            centres.square().sum(-1, keepdim=True) - 2 * centres @ positions.T + positions.square().sum(-1)
+        )
+        return (logits.float().softmax(-1) * (-0.5 * squared.clamp(0, 50 * radius**2) / radius**2).exp()).sum(
+            -1
+        )
+
+
+def resize_maps(maps: Tensor, size: Size, mode: str = "nearest-exact") -> Tensor:
+    """Resize (batch, height, width) maps. By default values are never mixed across an edge."""
+    if map_size(maps) == size:
+        return maps
+    return functional.interpolate(maps[:, None].float(), size[::-1], mode=mode)[:, 0].to(maps.dtype)
+
+
 def cell_pixels(maps: Tensor, size: Size) -> Float[Tensor, "cells 2"]:
     """Where the centres of a map's cells lie, row by row, in the image of `size` that it spans."""
     steps = [

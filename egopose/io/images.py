@@ -7,7 +7,7 @@ import numpy as np
 import OpenEXR
 from jaxtyping import Float32, UInt8
 
-from egopose.errors import EgoposeError
+from egopose.errors import EgoposeError, UnreadableFile
 from egopose.io.files import MEBIBYTE, atomic, require_file
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
@@ -63,7 +63,7 @@ def read_exr(path: Path) -> DepthMap:
             raise EgoposeError(f"{path} is over {MAX_PIXELS // 2**20} megapixels; is it a depth map?")
         channels = OpenEXR.File(name, separate_channels=True).channels()
     except (RuntimeError, ValueError, IndexError):
-        raise EgoposeError(f"{path} is damaged or not an EXR file; copy it again.") from None
+        raise UnreadableFile(f"{path} is damaged or not an EXR file; copy it again.") from None
     if len(channels) != 1 and "B" not in channels:
         raise EgoposeError(f"{path} has channels {', '.join(channels)}; expected one channel, or RGB.")
     return channels.get("B", next(iter(channels.values()))).pixels.astype(np.float32)
@@ -80,4 +80,4 @@ def _read(path: Path, flags: int) -> np.ndarray:
     try:
         return decode(require_file(path, MAX_BYTES).read_bytes(), flags)
     except ValueError as error:
-        raise EgoposeError(f"{path} is {error}; replace or remove it.") from None
+        raise UnreadableFile(f"{path} is {error}; replace or remove it.") from None

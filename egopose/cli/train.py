@@ -1,0 +1,27 @@
+"""`egopose train`, and train.py."""
+
+from typing import Annotated
+
+import typer
+
+
+def train(
+    overrides: Annotated[
+        list[str] | None,
+        typer.Argument(help="Hydra overrides, such as stage=pose model=paper seed=1.", show_default=False),
+    ] = None,
+    show_config: Annotated[bool, typer.Option("--show-config", help="Print the settings, and stop.")] = False,
+) -> None:
+    """Train a stage, after any that it needs. Run it again to resume."""
+    from omegaconf import OmegaConf
+
+    from egopose.training.config import compose_config
+
+    config = compose_config(overrides or [])
+    if show_config:
+        print(OmegaConf.to_yaml(config.model_dump(mode="json")))
+        return
+
+    from egopose.training import runs
+
+    print(f"The model is in {runs.train(config).path}")

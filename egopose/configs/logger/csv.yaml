@@ -1,0 +1,3 @@
+defaults: [wandb, _self_]
+
+wandb: false

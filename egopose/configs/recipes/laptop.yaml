@@ -1,0 +1,41 @@
+# How each stage trains by default: schedules that end in minutes on two cores.
+depth: &depth
+  steps: 1100
+  batch_size: 16
+  optimizer: &adam {name: adam, lr: 2e-3, weight_decay: 0, momentum: 0, schedule: cosine, lr_by_prefix: null}
+  loss: {depth: 1, gradient: 1, normal: 1}
+  augment: &augment {mirror: true, rotation: 12, zoom: [1, 1], shift: 0, colour: 0.3}
+  imagenet: true
+  start: null
+  mix: null
+  tag: ""
+direct_depth: *depth
+segmentation:
+  <<: *depth
+  steps: 700
+  optimizer:
+    <<: *adam
+    name: adadelta
+    lr: 1.0
+    lr_by_prefix: {segmentation/encoder/trunk/stage4: 2.0, segmentation/head: 2.0}
+  loss: {mask: 1}
+  imagenet: false
+inpainting:
+  <<: *depth
+  steps: 700
+  optimizer: {<<: *adam, lr_by_prefix: {depth: 3e-4}}
+  loss: {scene: 1, consistency: 1}
+  imagenet: false
+heatmap:
+  <<: *depth
+  steps: 2000
+  loss: {heatmap: 1}
+pose: &pose
+  <<: *depth
+  steps: 1200
+  optimizer: {<<: *adam, lr: 4e-3, lr_by_prefix: {pose/heatmap: 5e-4}}
+  loss: {joints: 1, distance: 0, volume: 0.02, heatmap: 0}
+  scene_from: prediction
+finetune:
+  <<: *pose
+  steps: 0  # stage=all leaves it out

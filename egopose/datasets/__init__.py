@@ -1,0 +1,1 @@
+"""Samples, the readers that yield them, and their way into batches."""

@@ -1,0 +1,190 @@
+"""Frames decoded once and kept at training size, in one SQLite file."""
+
+import hashlib
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import joblib
+import numpy as np
+
+from egopose.datasets.reader import FrameRef, Index, Reader
+from egopose.datasets.sample import UNLABELLED, Sample
+from egopose.errors import EgoposeError, UnreadableFile
+from egopose.geometry.camera import Camera, Size
+from egopose.io.calibration import StoredCamera
+from egopose.io.files import sha256
+from egopose.io.images import decode, encode
+from egopose.models.framing import Framing
+from egopose.terminal import progress, say
+
+# Part of every key: raise it when a reader or the framing changes what it gives.
+VERSION = 1
+JPEG_QUALITY = 97
+_CHUNK = 256
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS digests (signature BLOB PRIMARY KEY, content BLOB) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS frames (key BLOB UNIQUE, camera TEXT, image BLOB, mask BLOB, with_body BLOB, scene BLOB);
+"""
+
+
+@dataclass(frozen=True)
+class TrainingSize:
+    framing: Framing
+    image: Size
+    """Of the mask too."""
+    depth: Size
+
+    def apply(self, sample: Sample) -> Sample:
+        def framed(values: np.ndarray | None, size: Size, outside: int = 0) -> np.ndarray | None:
+            return (
+                None
+                if values is None
+                else self.framing.map(values, sample.camera, sample.camera, size, outside)
+            )
+
+        return replace(
+            sample,
+            image=self.framing.image(sample.image, sample.camera, self.image),
+            camera=self.framing.camera(sample.camera, self.image),
+            mask=framed(sample.mask, self.image, UNLABELLED),
+            depth_with_body=framed(sample.depth_with_body, self.depth),
+            scene_depth=framed(sample.scene_depth, self.depth),
+        )
+
+
+class FrameCache:
+    """Entries are keyed by the content of a frame's files and by every setting that shapes them."""
+
+    def __init__(self, folder: Path, reader: Reader[Any]) -> None:
+        self.path, self.reader = folder / f"{reader.name}.sqlite", reader
+
+    def content_digests(self, frames: Sequence[FrameRef]) -> list[bytes]:
+        """Files are hashed once, and again only when their size or time of change differs."""
+        digests = []
+        with self._connect() as database:
+            for frame in progress(frames, "Checking files"):
+                signature = _digest(
+                    [file and (os.path.abspath(file), *_stamp(file)) for file in frame.files()]
+                )  # noqa: PTH100
+                row = database.execute(
+                    "SELECT content FROM digests WHERE signature = ?", (signature,)
+                ).fetchone()
+                digests.append(row[0] if row else _digest([file and sha256(file) for file in frame.files()]))
+                if not row:
+                    database.execute("INSERT OR IGNORE INTO digests VALUES (?, ?)", (signature, digests[-1]))
+                if len(digests) % _CHUNK == 0:
+                    database.commit()
+        return digests
+
+    def decoding_settings(self) -> tuple[object, ...]:
+        return self.reader.name, self.reader.decoding_options(), self.reader.camera.fingerprint()
+
+    def fill(self, index: Index, size: TrainingSize) -> "CachedFrames":
+        """Decode what is not cached yet. Frames that cannot be read are reported and left out."""
+        framing = size.framing.fit, size.framing.ignore_affine, size.framing.lens.fingerprint()
+        settings = _digest((VERSION, self.decoding_settings(), framing, size.image, size.depth))
+        keys = [_digest(settings + content) for content in self.content_digests(index.frames)]
+        with self._connect() as database:
+            known = {key for (key,) in database.execute("SELECT key FROM frames")}
+            missing = [
+                (key, frame) for key, frame in zip(keys, index.frames, strict=True) if key not in known
+            ]
+            chunks = [missing[start : start + _CHUNK] for start in range(0, len(missing), _CHUNK)]
+            jobs = joblib.Parallel(-1 if len(chunks) > 8 else 1, return_as="generator_unordered")
+            results = jobs(joblib.delayed(_decode)(self.reader, size, chunk) for chunk in chunks)
+            for rows, problems in progress(results, "Caching frames", len(chunks)):
+                database.executemany("INSERT OR IGNORE INTO frames VALUES (?, ?, ?, ?, ?, ?)", rows)
+                database.commit()
+                known.update(row[0] for row in rows)
+                for problem in problems[:3]:
+                    say(f"Skipping a frame: {problem}")
+        kept = [place for place, key in enumerate(keys) if key in known]
+        skipped = index.skipped.copy()
+        skipped["unreadable files"] += len(keys) - len(kept)
+        return CachedFrames(
+            self.path, Index([index.frames[n] for n in kept], skipped), [keys[n] for n in kept], size.depth
+        )
+
+    @contextmanager
+    def _connect(self) -> Iterator[sqlite3.Connection]:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with closing(sqlite3.connect(self.path, timeout=600)) as database, database:
+                database.executescript(_SCHEMA)
+                yield database
+        except sqlite3.Error as error:
+            raise EgoposeError(
+                f"The frame cache {self.path} failed: {error}; free some space, or delete it."
+            ) from None
+
+
+class CachedFrames:
+    def __init__(self, path: Path, index: Index, keys: list[bytes], depth_size: Size) -> None:
+        self.path, self.index, self.keys, self.depth_size = path.resolve(), index, keys, depth_size
+        self._connections: dict[int, sqlite3.Connection] = {}
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, place: int) -> Sample:
+        # A connection must not cross a fork, so each process opens its own.
+        if os.getpid() not in self._connections:
+            self._connections[os.getpid()] = sqlite3.connect(self.path, timeout=600, check_same_thread=False)
+        query = "SELECT camera, image, mask, with_body, scene FROM frames WHERE key = ?"
+        camera, image, mask, *depths = (
+            self._connections[os.getpid()].execute(query, (self.keys[place],)).fetchone()
+        )
+        with_body, scene = (
+            depth and np.frombuffer(depth, np.float16).reshape(self.depth_size[::-1]).astype(np.float32)
+            for depth in depths
+        )
+        frame = self.index.frames[place]
+        labels = mask and decode(mask, cv2.IMREAD_UNCHANGED)
+        return Sample(
+            decode(image), _camera(camera), frame.joints, labels, with_body, scene, frame.body_height
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_connections": {}}
+
+
+def _stamp(file: Path) -> tuple[int, ...]:
+    status = file.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _digest(value: object) -> bytes:
+    return hashlib.sha256(repr(value).encode()).digest()[:16]
+
+
+@lru_cache(256)
+def _camera(stored: str) -> Camera:
+    return StoredCamera.model_validate_json(stored).camera()
+
+
+def _decode(
+    reader: Reader[Any], size: TrainingSize, chunk: list[tuple[bytes, FrameRef]]
+) -> tuple[list[tuple[Any, ...]], list[str]]:
+    rows, problems = [], []
+    for key, frame in chunk:
+        try:
+            sample = size.apply(reader.load(frame))
+        except UnreadableFile as error:
+            problems.append(str(error))
+            continue
+        mask = None if sample.mask is None else encode(sample.mask, ".png")
+        depths = [
+            None if depth is None else depth.astype(np.float16).tobytes()
+            for depth in (sample.depth_with_body, sample.scene_depth)
+        ]
+        camera = StoredCamera.of(sample.camera).model_dump_json()
+        rows.append((key, camera, encode(sample.image, ".jpg", JPEG_QUALITY), mask, *depths))
+    return rows, problems

@@ -1,0 +1,73 @@
+"""The one record that every reader yields: metres, camera frame, RGB, distance along the ray."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from jaxtyping import Float, Float32, UInt8
+from torch import Tensor
+
+from egopose.geometry.camera import Camera
+from egopose.geometry.skeleton import JOINT_COUNT
+from egopose.io.images import DepthMap, Rgb
+from egopose.prediction import Maps
+
+Label = Literal["joints", "mask", "depth_with_body", "scene_depth"]
+MAP_LABELS: tuple[Label, ...] = ("mask", "depth_with_body", "scene_depth")
+
+UNLABELLED = 255
+"""In a mask. 0 is the background, and any other value the body or a part of it."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Each map spans the whole image, at a resolution of its own."""
+
+    image: Rgb
+    camera: Camera
+    joints: Float32[np.ndarray, "15 3"] | None = None
+    mask: UInt8[np.ndarray, "height width"] | None = None
+    depth_with_body: DepthMap | None = None
+    scene_depth: DepthMap | None = None
+    body_height: float | None = None
+
+    def maps(self) -> Maps:
+        body = None if self.mask is None else (self.mask > 0) & (self.mask != UNLABELLED)
+        return Maps(self.camera, body, self.depth_with_body, self.scene_depth)
+
+
+@dataclass
+class Batch:
+    """Samples of one size. A missing label reads as unknown: NaN joints, an unlabelled mask, zero depth."""
+
+    image: UInt8[Tensor, "batch height width 3"]
+    camera: Any
+    """A batched `Camera`."""
+    joints: Float[Tensor, "batch 15 3"]
+    mask: UInt8[Tensor, "batch height width"]
+    depth_with_body: Float[Tensor, "batch rows columns"]
+    scene_depth: Float[Tensor, "batch rows columns"]
+    body_height: Float[Tensor, "batch"]
+
+    @staticmethod
+    def collate(samples: Sequence[Sample]) -> "Batch":
+        def stack(name: str, unknown: float, dtype: type, shape: tuple[int, ...]) -> Tensor:
+            values = [getattr(sample, name) for sample in samples]
+            shape = next((np.shape(value) for value in values if value is not None), shape)
+            filled = [np.full(shape, unknown, dtype) if value is None else value for value in values]
+            return torch.from_numpy(np.stack(filled, dtype=dtype))
+
+        return Batch(
+            torch.from_numpy(np.stack([sample.image for sample in samples])),
+            Camera.stack([sample.camera for sample in samples]),
+            stack("joints", np.nan, np.float32, (JOINT_COUNT, 3)),
+            stack("mask", UNLABELLED, np.uint8, (1, 1)),
+            stack("depth_with_body", 0, np.float32, (1, 1)),
+            stack("scene_depth", 0, np.float32, (1, 1)),
+            stack("body_height", 0, np.float32, ()),
+        )
+
+    def to(self, device: torch.device | str, **options: Any) -> "Batch":
+        return Batch(*(getattr(self, field.name).to(device) for field in fields(self)))

@@ -1,0 +1,1 @@
+"""Metrics, the protocol that applies them, and reports."""

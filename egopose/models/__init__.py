@@ -1,0 +1,1 @@
+"""Models: what their cards say, how their parts work together, and their folders."""

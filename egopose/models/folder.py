@@ -1,0 +1,109 @@
+"""A model is a folder: card.json, and one safetensors file for each part."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import safetensors.torch
+from torch import Tensor, nn
+
+from egopose.errors import EgoposeError
+from egopose.geometry.camera import Camera
+from egopose.io.calibration import StoredCamera
+from egopose.io.files import sha256, write_bytes
+from egopose.io.records import read_versioned, write_json
+from egopose.models.card import Architecture, Card, PartName, Provenance
+from egopose.models.pipeline import Pipeline
+from egopose.networks.registry import build_network
+
+CARD = "card.json"
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Path
+    card: Card
+
+    @staticmethod
+    def open(path: Path) -> "ModelFolder":
+        if not (path / CARD).is_file():
+            cause = (
+                f"has no {CARD}"
+                if path.is_dir()
+                else "is not a folder"
+                if path.exists()
+                else "does not exist"
+            )
+            raise EgoposeError(
+                f"{path} {cause}; give a folder written by `egopose train` or `egopose import-weights`."
+            )
+        return ModelFolder(path, read_versioned(Card, path / CARD))
+
+    def state(self, name: PartName) -> dict[str, Tensor]:
+        file = self.path / f"{name}.safetensors"
+        if not file.is_file() or sha256(file) != self.card.checksums.get(name):
+            raise EgoposeError(
+                f"{file} is missing or does not match its checksum in {CARD}; copy the model again."
+            )
+        return safetensors.torch.load_file(file)
+
+    def network(self, name: PartName) -> nn.Module:
+        spec = self.card.architecture.parts[name]
+        network = build_network(spec.network, spec.settings)
+        try:
+            network.load_state_dict(self.state(name))
+        except RuntimeError:
+            raise EgoposeError(
+                f"{self.path}: the {name} weights do not fit the settings in {CARD}; restore it."
+            ) from None
+        return network
+
+    def pipeline(self) -> Pipeline:
+        return Pipeline(
+            self.card.architecture, {name: self.network(name) for name in self.card.architecture.parts}
+        ).eval()
+
+
+def save_model(
+    path: Path,
+    architecture: Architecture,
+    states: Mapping[PartName, Mapping[str, Tensor]],
+    camera: Camera,
+    provenance: Mapping[PartName, Provenance],
+    mean_pose: Sequence[Sequence[float]] | None = None,
+) -> ModelFolder:
+    """The card goes last, so a folder that has one is whole."""
+    checksums = {}
+    for name in architecture.parts:
+        file = path / f"{name}.safetensors"
+        write_bytes(
+            file,
+            safetensors.torch.save({key: value.cpu().contiguous() for key, value in states[name].items()}),
+        )
+        checksums[name] = sha256(file)
+    card = Card.model_validate(
+        {
+            "created": datetime.now(UTC).isoformat(),
+            "egopose_version": version("egopose"),
+            "architecture": architecture,
+            "camera": StoredCamera.of(camera),
+            "checksums": checksums,
+            "provenance": provenance,
+            "mean_pose": mean_pose,
+        }
+    )
+    write_json(path / CARD, card.model_dump(mode="json"))
+    return ModelFolder(path, card)
+
+
+def newest_complete(root: Path) -> ModelFolder | None:
+    """The latest model under `root` that finds joints from a frame alone."""
+    models = [
+        ModelFolder.open(file.parent)
+        for file in root.glob(f"**/{CARD}")
+        if not file.parent.name.startswith(".")
+    ]
+    complete = [model for model in models if not model.card.missing_parts]
+    return max(complete, key=lambda model: model.card.created, default=None)

@@ -1,0 +1,1 @@
+"""Plain modules, which know neither Lightning nor files."""

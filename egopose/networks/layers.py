@@ -1,0 +1,21 @@
+"""Building blocks shared by the 2D networks."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def conv_norm(inputs: int, outputs: int, kernel: int, stride: int = 1, bias: bool = False) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=bias), nn.BatchNorm2d(outputs)
+    )
+
+
+def conv_norm_relu(
+    inputs: int, outputs: int, kernel: int, stride: int = 1, bias: bool = False
+) -> nn.Sequential:
+    return conv_norm(inputs, outputs, kernel, stride, bias).append(nn.ReLU(inplace=True))
+
+
+def enlarge(features: Tensor, size: tuple[int, ...], align_corners: bool = False) -> Tensor:
+    """Bilinear, to (height, width)."""
+    return functional.interpolate(features, size, mode="bilinear", align_corners=align_corners)

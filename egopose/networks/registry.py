@@ -1,0 +1,30 @@
+"""Networks by name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+from torch import nn
+
+from egopose.errors import EgoposeError, first_problem
+from egopose.plugins import find_class
+
+_BUILT_IN = {
+    "hu_depth": "egopose.networks.hu_depth:HuDepthNet",
+    "hrnet": "egopose.networks.hrnet:HRNetSegmenter",
+    "unet": "egopose.networks.inpainting:InpaintingUNet",
+    "heatmap": "egopose.networks.heatmap:HeatmapNet",
+    "voxel_pose": "egopose.networks.voxel_pose:VoxelPoseNet",
+    "distance_pose": "egopose.networks.baselines:DistancePoseNet",
+    "autoencoder_pose": "egopose.networks.baselines:AutoencoderPoseNet",
+    "mean_pose": "egopose.networks.baselines:MeanPose",
+}
+
+
+def build_network(name: str, settings: Mapping[str, Any]) -> nn.Module:
+    network = find_class("egopose.networks", _BUILT_IN, name, "network")
+    try:
+        return network(**settings)
+    except (ValueError, TypeError) as error:
+        cause = first_problem(error) if isinstance(error, ValidationError) else error
+        raise EgoposeError(f"The settings of network {name!r} are wrong: {cause}.") from None

@@ -1,0 +1,48 @@
+"""The estimator contract: frames and their cameras in, typed predictions out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+from egopose.geometry.camera import Camera
+from egopose.io.images import DepthMap, Rgb
+
+
+@dataclass(frozen=True)
+class Maps:
+    """Pixel-aligned maps. Each spans the whole image of `camera`, at a resolution of its own."""
+
+    camera: Camera
+    mask: Bool[np.ndarray, "height width"] | None = None
+    depth_with_body: DepthMap | None = None
+    scene_depth: DepthMap | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    image: Rgb
+    camera: Camera
+    """Of this image, at its own size."""
+    scene: Maps | None = None
+    """Used in place of the scene that the model would estimate."""
+    body_height: float | None = None
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A model without a pose part leaves the first three as None."""
+
+    joints: Float[Tensor, "15 3"] | None
+    """Metres, in the camera's frame."""
+    pixels: Float[Tensor, "15 2"] | None
+    """In the input's own pixels."""
+    confidence: Float[Tensor, "15"] | None
+    maps: Maps
+
+
+class Predictor(Protocol):
+    def predict(self, frames: Sequence[Frame]) -> list[Prediction]: ...

@@ -1,0 +1,1 @@
+"""Training: one LightningModule for each stage, and the runs that hold them."""

@@ -1,0 +1,116 @@
+"""Hydra composes the configuration; from here on it is typed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from hydra import compose, initialize_config_dir
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from egopose.datasets.augmentation import Augmentation
+from egopose.errors import EgoposeError
+from egopose.io.records import Record, validate
+from egopose.models.card import Architecture
+
+CONFIGS = Path(__file__).parents[1] / "configs"
+
+StageName = Literal["depth", "segmentation", "inpainting", "direct_depth", "heatmap", "pose", "finetune"]
+
+
+class Optimiser(Record):
+    name: Literal["adam", "adamw", "adadelta", "sgd"]
+    lr: PositiveFloat
+    weight_decay: NonNegativeFloat = 0.0
+    momentum: NonNegativeFloat = 0.0
+    lr_by_prefix: dict[str, NonNegativeFloat] | None = None
+    """Other rates for parameters whose names start so, with / for each dot. The longest prefix wins; 0 freezes."""
+    schedule: Literal["constant", "cosine", "step", "poly"] = "constant"
+
+
+class Recipe(Record):
+    steps: int = Field(ge=0)
+    batch_size: PositiveInt
+    optimizer: Optimiser
+    loss: dict[str, NonNegativeFloat]
+    augment: Augmentation
+    mix: dict[str, PositiveInt] | None = None
+    """Shares of data sets in `sources`; None trains on `data` alone."""
+    start: Path | None = None
+    """A model folder whose part gives the first weights."""
+    imagenet: bool = False
+    scene_from: Literal["labels", "prediction"] = "labels"
+    tag: str = ""
+    """Any other text makes a new run of this stage, as after a change to the code."""
+
+
+class DataConfig(Record):
+    name: str
+    root: Path
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+class TrainerConfig(Record):
+    accelerator: Literal["auto", "cpu", "cuda", "gpu", "mps"]
+    devices: PositiveInt | list[int] | Literal["auto"]
+    num_nodes: PositiveInt
+    precision: Literal["auto", "32", 32, "32-true", "bf16-mixed", "16-mixed"]
+    accumulate_grad_batches: PositiveInt
+    max_steps: PositiveInt | None
+    workers: int | None = Field(ge=0)
+    validations: PositiveInt
+    validation_frames: PositiveInt
+    checkpoint_minutes: PositiveFloat
+
+
+class LoggerConfig(Record):
+    wandb: bool
+    project: str
+    entity: str | None
+
+
+class StageConfig(Record):
+    name: StageName | Literal["all"]
+
+
+class TrainConfig(Record):
+    stage: StageConfig
+    model: Architecture
+    recipes: dict[StageName, Recipe]
+    data: DataConfig
+    sources: dict[str, DataConfig] = Field(default_factory=dict)
+    trainer: TrainerConfig
+    logger: LoggerConfig
+    seed: int = Field(ge=0, lt=2**32)
+    data_root: Path
+    cache: Path
+    checkpoints: Path
+
+
+def compose_config(overrides: Sequence[str]) -> TrainConfig:
+    """A `configs` folder in the working directory adds to the built-in choices."""
+    local = Path("configs").resolve()
+    search = (
+        [f"hydra.searchpath=['file://{local.as_posix()}']"]
+        if local.is_dir() and local != CONFIGS.resolve()
+        else []
+    )
+    try:
+        with initialize_config_dir(str(CONFIGS), version_base="1.3"):
+            content = OmegaConf.to_container(
+                compose("train", [*overrides, *search]), resolve=True, throw_on_missing=True
+            )
+    except (HydraException, OmegaConfBaseException) as error:
+        raise EgoposeError(_one_line(error)) from None
+    return validate(TrainConfig, content, "The configuration is wrong at")
+
+
+def _one_line(error: Exception) -> str:
+    cause, *rest = [
+        line.strip().rstrip(".") for line in str(error).split("Config search path")[0].splitlines() if line
+    ]
+    if rest and rest[0].startswith("Available options"):
+        return f"{cause}; choose from {', '.join(rest[1:])}."
+    return f"{cause}; overrides are key=value, and `egopose train --show-config` lists the keys."

@@ -1,0 +1,104 @@
+"""Lightning's Trainer, set up to resume, log and stay quiet."""
+
+import logging
+import os
+import warnings
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, LightningDataModule, Trainer
+from pytorch_lightning.callbacks import LearningRateMonitor, ModelCheckpoint, RichProgressBar
+from pytorch_lightning.plugins import TorchCheckpointIO
+
+from egopose.io.files import atomic
+from egopose.terminal import console, say
+from egopose.training.config import TrainConfig, TrainerConfig
+from egopose.training.logging import Report, build_loggers, close_loggers, validation_metrics
+from egopose.training.stages.base import Stage
+
+RESUME_FILE = "last.ckpt"
+
+
+class _AtomicCheckpoints(TorchCheckpointIO):
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        with atomic(Path(path)) as partial, partial.open("wb") as file:
+            torch.save(checkpoint, file)
+
+
+def uses_cuda(settings: TrainerConfig) -> bool:
+    return settings.accelerator in ("auto", "cuda", "gpu") and torch.cuda.is_available()
+
+
+def choose_precision(settings: TrainerConfig) -> Any:
+    if settings.precision != "auto":
+        return settings.precision
+    if uses_cuda(settings):
+        return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+    # Without instructions for it, bfloat16 is far slower than float32.
+    return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true"
+
+
+def choose_workers(settings: TrainerConfig) -> int:
+    """On a CPU the network needs every core."""
+    if settings.workers is not None:
+        return settings.workers
+    return min(8, (os.cpu_count() or 1) // torch.cuda.device_count()) if uses_cuda(settings) else 0
+
+
+def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConfig) -> dict[str, float]:
+    """Train to the recipe's last step, from the folder's checkpoint if it has one. Gives the final validation."""
+    settings, steps = config.trainer, stage.recipe.steps
+    interval = -(-steps // settings.validations)
+    for library in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(library).setLevel(logging.WARNING)
+    callbacks: list[Callback] = [
+        Report(folder),
+        LearningRateMonitor(),
+        ModelCheckpoint(
+            folder,
+            Path(RESUME_FILE).stem,
+            train_time_interval=timedelta(minutes=settings.checkpoint_minutes),
+            enable_version_counter=False,
+        ),
+    ]
+    if console.is_terminal:
+        callbacks.append(RichProgressBar(refresh_rate=1))
+    loggers = build_loggers(folder, config.logger, config.model_dump(mode="json"))
+    checkpoint = folder / RESUME_FILE
+    if checkpoint.exists():
+        say(f"Resuming from {checkpoint}")
+    with warnings.catch_warnings():
+        # Lightning's advice on workers, frozen modules and resuming mid-epoch does not apply here.
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torchmetrics")
+        trainer = Trainer(
+            accelerator=settings.accelerator,
+            devices=settings.devices,
+            num_nodes=settings.num_nodes,
+            precision=choose_precision(settings),
+            accumulate_grad_batches=settings.accumulate_grad_batches,
+            max_steps=steps,
+            val_check_interval=interval * settings.accumulate_grad_batches,
+            check_val_every_n_epoch=None,
+            num_sanity_val_steps=0,
+            log_every_n_steps=min(20, steps),
+            use_distributed_sampler=False,
+            enable_progress_bar=console.is_terminal,
+            enable_model_summary=False,
+            logger=loggers,
+            callbacks=callbacks,
+            plugins=[_AtomicCheckpoints()],
+        )
+        try:
+            trainer.fit(
+                stage,
+                datamodule=data,
+                ckpt_path=checkpoint if checkpoint.exists() else None,
+                weights_only=True,
+            )
+            if steps % interval or not validation_metrics(trainer):
+                trainer.validate(stage, datamodule=data, verbose=False)
+        finally:
+            close_loggers(loggers)
+    return validation_metrics(trainer)

@@ -1,0 +1,47 @@
+"""Where a stage's network starts."""
+
+from collections.abc import Mapping
+
+from torch import Tensor, nn
+
+from egopose.errors import EgoposeError
+from egopose.models.card import PartName
+from egopose.models.folder import ModelFolder
+from egopose.networks.backbone import Backbone
+from egopose.terminal import say
+from egopose.training.config import Recipe
+
+
+def initialise(network: nn.Module, part: PartName, recipe: Recipe, heatmap: nn.Module | None) -> None:
+    if recipe.start:
+        _copy_matching(network, ModelFolder.open(recipe.start).state(part), recipe)
+    elif heatmap is not None:
+        network.get_submodule("heatmap").load_state_dict(heatmap.state_dict())
+    elif recipe.imagenet:
+        for backbone in (module for module in network.modules() if isinstance(module, Backbone)):
+            _load_imagenet(backbone, part)
+    else:
+        say(f"The {part} network starts from random weights.")
+
+
+def _copy_matching(network: nn.Module, start: Mapping[str, Tensor], recipe: Recipe) -> None:
+    """All but the odd layer must fit; LIP's 20-class output, for one, does not fit a 2-class network."""
+    own = network.state_dict()
+    matching = {key: value for key, value in start.items() if key in own and own[key].shape == value.shape}
+    if len(matching) < 0.9 * len(own):
+        raise EgoposeError(
+            f"{recipe.start} fits only {len(matching)} of {len(own)} tensors; choose the model it was made with."
+        )
+    network.load_state_dict(matching, strict=False)
+    fresh = "".join(f"; {key} starts anew" for key in own if key not in matching)
+    say(f"Starting from {recipe.start}{fresh}")
+
+
+def _load_imagenet(backbone: Backbone, part: PartName) -> None:
+    try:
+        backbone.load_imagenet()
+    except Exception as error:  # the hub's client has no common base for its failures
+        raise EgoposeError(
+            f"Could not fetch the ImageNet weights of {backbone.name} from huggingface.co ({type(error).__name__}); "
+            f"go online once, or pass recipes.{part}.imagenet=false."
+        ) from error

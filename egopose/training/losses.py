@@ -1,0 +1,76 @@
+"""Loss terms. Each is a mean over the pixels or joints that have a label."""
+
+import torch
+from jaxtyping import Bool, Float, UInt8
+from torch import Tensor
+from torch.nn import functional
+
+from egopose.datasets.sample import UNLABELLED
+from egopose.geometry.camera import Camera
+from egopose.geometry.sampling import cell_pixels
+from egopose.geometry.voxels import VoxelGrid
+from egopose.networks.layers import enlarge
+
+Map = Float[Tensor, "batch height width"]
+
+# The spread of a target heatmap, as a share of the image's width.
+HEATMAP_SIGMA = 0.02
+
+
+def masked_mean(values: Tensor, valid: Bool[Tensor, "..."]) -> Tensor:
+    return (values * valid).sum() / valid.sum().clamp(min=1)
+
+
+def sobel(depth: Map) -> Float[Tensor, "2 batch height width"]:
+    """Unnormalised gradients along x and y, with zero padding."""
+    padded = functional.pad(depth, (1, 1, 1, 1))
+    across, down = padded[..., :-2] - padded[..., 2:], padded[:, :-2] - padded[:, 2:]
+    return torch.stack(
+        [
+            across[:, :-2] + 2 * across[:, 1:-1] + across[:, 2:],
+            down[..., :-2] + 2 * down[..., 1:-1] + down[..., 2:],
+        ]
+    )
+
+
+def hu_depth_losses(predicted: Map, truth: Map) -> dict[str, Tensor]:
+    """ln(|error| + 0.5) on depth and on its two gradients, and 1 − cos between the surface normals."""
+    valid = truth > 0
+    neighbours_valid = functional.max_pool2d((~valid).float(), 3, 1, 1) == 0
+    slopes, true_slopes = sobel(predicted), sobel(truth)
+    lengths = ((slopes.square().sum(0) + 1) * (true_slopes.square().sum(0) + 1)).sqrt()
+    cosine = ((slopes * true_slopes).sum(0) + 1) / lengths
+    return {
+        "depth": masked_mean(((predicted - truth).abs() + 0.5).log(), valid),
+        "gradient": masked_mean(((slopes - true_slopes).abs() + 0.5).log().sum(0), neighbours_valid),
+        "normal": masked_mean((1 - cosine).abs(), neighbours_valid),
+    }
+
+
+def segmentation_loss(
+    logits: Float[Tensor, "batch classes rows columns"], mask: UInt8[Tensor, "batch height width"]
+) -> Tensor:
+    """Cross-entropy on enlarged logits. With two classes, all body parts are one."""
+    labels = mask.long().clamp(max=logits.shape[1] - 1)
+    log_probabilities = enlarge(logits.contiguous(), mask.shape[1:]).log_softmax(1)
+    return masked_mean(-log_probabilities.gather(1, labels[:, None])[:, 0], mask != UNLABELLED)
+
+
+def heatmap_loss(
+    logits: Float[Tensor, "batch 15 rows columns"], joints: Float[Tensor, "batch 15 3"], camera: Camera
+) -> Tensor:
+    """Cross-entropy against a Gaussian at the projection of each joint that is in view."""
+    pixels = camera.project(joints)
+    squared = (cell_pixels(logits, camera.size) - pixels[:, :, None]).square().sum(-1)
+    # The clamp keeps the tails out of the denormal range, where CPUs crawl.
+    exponent = (-0.5 * squared / (HEATMAP_SIGMA * camera.size[0]) ** 2).clamp(min=-30)
+    entropy = -(exponent.softmax(-1) * logits.flatten(2).log_softmax(-1)).sum(-1)
+    return masked_mean(entropy, camera.sees(joints) & camera.contains(pixels))
+
+
+def volume_loss(
+    logits: Float[Tensor, "batch 15 voxels"], joints: Float[Tensor, "batch 15 3"], grid: VoxelGrid
+) -> Tensor:
+    """The negative log-probability of the voxel nearest each joint."""
+    index, inside = grid.nearest(joints)
+    return masked_mean(logits.logsumexp(-1) - logits.gather(-1, index[..., None])[..., 0], inside)

@@ -1,0 +1,59 @@
+"""Optimisers and learning-rate schedules."""
+
+import math
+from collections import defaultdict
+from functools import partial
+
+from torch import nn, optim
+
+from egopose.errors import EgoposeError
+from egopose.training.config import Optimiser
+
+WARM_UP_SHARE = 0.04
+
+
+def learning_rates(parts: nn.Module, settings: Optimiser) -> dict[str, float]:
+    """By parameter name."""
+    prefixes = {prefix.replace("/", "."): rate for prefix, rate in (settings.lr_by_prefix or {}).items()}
+    names = [name for name, _ in parts.named_parameters()]
+    for prefix in prefixes:
+        if not any(name.startswith(prefix) for name in names):
+            raise EgoposeError(
+                f"lr_by_prefix names {prefix!r}, and no parameter starts so; one is {names[0]!r}."
+            )
+    rates = {"": settings.lr} | prefixes
+    return {name: rates[max(filter(name.startswith, rates), key=len)] for name in names}
+
+
+def build_optimiser(
+    parts: nn.Module, settings: Optimiser, steps: int
+) -> tuple[optim.Optimizer, optim.lr_scheduler.LambdaLR]:
+    rates = learning_rates(parts, settings)
+    by_rate = defaultdict(list)
+    for name, parameter in parts.named_parameters():
+        if parameter.requires_grad:
+            by_rate[rates[name]].append(parameter)
+    kind = {
+        "adam": partial(optim.Adam, fused=True),
+        "adamw": partial(optim.AdamW, fused=True),
+        "adadelta": partial(optim.Adadelta, foreach=True),
+        "sgd": partial(optim.SGD, momentum=settings.momentum),
+    }[settings.name]
+    optimiser = kind(
+        [{"params": group, "lr": rate} for rate, group in by_rate.items()], weight_decay=settings.weight_decay
+    )
+    return optimiser, optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: rate_factor(settings.schedule, step, steps)
+    )
+
+
+def rate_factor(schedule: str, step: int, steps: int) -> float:
+    done = min(step / steps, 1.0)
+    match schedule:
+        case "cosine":
+            return min((step + 1) / (WARM_UP_SHARE * steps), 1.0) * (1 + math.cos(math.pi * done)) / 2
+        case "step":  # Hu et al.: a tenth after each quarter
+            return 0.1 ** min(int(4 * done), 3)
+        case "poly":  # HRNet on LIP
+            return (1 - done) ** 0.9
+    return 1.0

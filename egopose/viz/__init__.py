@@ -1,0 +1,1 @@
+"""Pictures, drawn with OpenCV so that they need no display."""
