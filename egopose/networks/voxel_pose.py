@@ -54,15 +54,16 @@ class VoxelPoseNet(PoseNetwork):
     def forward(self, inputs: PoseInput) -> PoseOutput:
         features = self.reduce(self.heatmap.features(inputs.images)[0])
         body = self.lift(features, inputs.camera, self.points.expand(len(features), -1, -1))
-        body = body.unflatten(2, self.grid.shape)
-        scene = (
-            torch.zeros_like(body[:, :1]) if inputs.scene_depth is None else self._occupancy(inputs)[:, None]
-        )
-        volume = torch.cat([body, body * scene, scene] if self.intersection else [body, scene], 1)
-        logits = self.v2v(volume.contiguous(memory_format=torch.channels_last_3d)).flatten(2).float()
+        # Channels go last before the volumes are joined, which is the layout that 3D convolutions want.
+        body = body.mT.to(features.dtype, memory_format=torch.contiguous_format).unflatten(1, self.grid.shape)
+        scene = torch.zeros_like(body[..., 0]) if inputs.scene_depth is None else self._occupancy(inputs)
+        scene = scene[..., None].to(body.dtype)
+        volume = torch.cat([body, body * scene, scene] if self.intersection else [body, scene], -1)
+        logits = self.v2v(volume.movedim(-1, 1)).flatten(2).contiguous().float()
         joints = soft_argmax(logits, self.points)
-        confidence = mass_near(logits.detach(), self.points, joints.detach(), CONFIDENCE_RADIUS)
-        return PoseOutput(joints, confidence, volume_logits=logits, grid=self.grid)
+        if self.training:  # no loss uses the confidence, and it costs a fifth of a step
+            return PoseOutput(joints, torch.zeros_like(joints[..., 0]), volume_logits=logits, grid=self.grid)
+        return PoseOutput(joints, mass_near(logits, self.points, joints, CONFIDENCE_RADIUS))
 
     def _occupancy(self, inputs: PoseInput) -> Float[Tensor, "batch x y z"]:
         assert inputs.scene_depth is not None

@@ -15,6 +15,7 @@ from pytorch_lightning.plugins import TorchCheckpointIO
 from egopose.io.files import atomic
 from egopose.terminal import console, say
 from egopose.training.config import TrainConfig, TrainerConfig
+from egopose.training.cpu import depthwise_in_float32, keep_freed_memory
 from egopose.training.logging import Report, build_loggers, close_loggers, validation_metrics
 from egopose.training.stages.base import Stage
 
@@ -69,7 +70,8 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
     checkpoint = folder / RESUME_FILE
     if checkpoint.exists():
         say(f"Resuming from {checkpoint}")
-    with warnings.catch_warnings():
+    keep_freed_memory()
+    with warnings.catch_warnings(), depthwise_in_float32(stage):
         # Lightning's advice on workers, frozen modules and resuming mid-epoch does not apply here.
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torchmetrics")
         trainer = Trainer(

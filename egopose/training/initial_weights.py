@@ -1,5 +1,6 @@
 """Where a stage's network starts."""
 
+import logging
 from collections.abc import Mapping
 
 from torch import Tensor, nn
@@ -38,6 +39,7 @@ def _copy_matching(network: nn.Module, start: Mapping[str, Tensor], recipe: Reci
 
 
 def _load_imagenet(backbone: Backbone, part: PartName) -> None:
+    logging.getLogger("timm").setLevel(logging.ERROR)  # it lists the classifier's weights as unexpected
     try:
         backbone.load_imagenet()
     except Exception as error:  # the hub's client has no common base for its failures

@@ -37,7 +37,9 @@ def build_loggers(folder: Path, settings: LoggerConfig, config: dict[str, Any]) 
             "config": config,
             "settings": quiet,
         }
-        loggers.append(WandbLogger(folder.name, folder, mode=mode, **options))  # type: ignore[arg-type]
+        logger = WandbLogger(folder.name, folder, mode=mode, **options)  # type: ignore[arg-type]
+        logger._wandb_init.pop("anonymous", None)  # Lightning passes it, and W&B warns that it is gone
+        loggers.append(logger)
     return loggers
 
 

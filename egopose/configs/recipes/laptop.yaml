@@ -1,6 +1,6 @@
 # How each stage trains by default: schedules that end in minutes on two cores.
 depth: &depth
-  steps: 1100
+  steps: 900
   batch_size: 16
   optimizer: &adam {name: adam, lr: 2e-3, weight_decay: 0, momentum: 0, schedule: cosine, lr_by_prefix: null}
   loss: {depth: 1, gradient: 1, normal: 1}
@@ -12,7 +12,7 @@ depth: &depth
 direct_depth: *depth
 segmentation:
   <<: *depth
-  steps: 700
+  steps: 500
   optimizer:
     <<: *adam
     name: adadelta
@@ -22,13 +22,13 @@ segmentation:
   imagenet: false
 inpainting:
   <<: *depth
-  steps: 700
+  steps: 500
   optimizer: {<<: *adam, lr_by_prefix: {depth: 3e-4}}
   loss: {scene: 1, consistency: 1}
   imagenet: false
 heatmap:
   <<: *depth
-  steps: 2000
+  steps: 3000
   loss: {heatmap: 1}
 pose: &pose
   <<: *depth
