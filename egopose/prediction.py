@@ -42,6 +42,8 @@ class Prediction:
     """In the input's own pixels."""
     confidence: Float[Tensor, "15"] | None
     maps: Maps
+    shows_wearer: bool = True
+    """False where the mask finds next to no body, so that the joints mean nothing."""
 
 
 class Predictor(Protocol):

@@ -1,10 +1,12 @@
 """Messages and progress bars. They go to standard error, which leaves standard output to results."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
+from rich.box import MARKDOWN
 from rich.console import Console
 from rich.progress import track
+from rich.table import Column, Table
 
 T = TypeVar("T")
 
@@ -17,3 +19,16 @@ def say(message: str) -> None:
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
     return track(items, description, total, console=console, transient=True, disable=not console.is_terminal)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    """In Markdown's form, ready to paste."""
+    result = Table(headings[0], *(Column(heading, justify="right") for heading in headings[1:]), box=MARKDOWN)
+    for row in rows:
+        result.add_row(*row)
+    return result
+
+
+def show(result: Table) -> None:
+    """To standard output, at a width that never cuts a number short."""
+    Console(markup=False, highlight=False, emoji=False, width=1000).print(result)

@@ -1,10 +1,14 @@
 """The `egopose` command."""
 
+import signal
 import sys
 from collections.abc import Sequence
 
 import typer
 
+from egopose.cli.ablation import ablation
+from egopose.cli.evaluate import evaluate
+from egopose.cli.synthesize import synthesize
 from egopose.cli.train import train
 from egopose.errors import EgoposeError
 
@@ -14,10 +18,26 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(train)
-app.command("x")(train)
+app.command("eval")(evaluate)
+app.command()(ablation)
+app.command()(synthesize)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    app(arguments)
+    # A polite kill unwinds like Ctrl-C, so that finished work is kept.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(arguments, prog_name="egopose")
+    except EgoposeError as error:
+        _fail(str(error))
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _fail(f"{place}{error.strerror or error}; check the path, its permissions and the free space.")
+
+
+def _fail(message: str) -> None:
+    print("Error:", *message.split("\n"), file=sys.stderr)
+    sys.exit(1)

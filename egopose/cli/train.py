@@ -4,12 +4,11 @@ from typing import Annotated
 
 import typer
 
+from egopose.cli import options
+
 
 def train(
-    overrides: Annotated[
-        list[str] | None,
-        typer.Argument(help="Hydra overrides, such as stage=pose model=paper seed=1.", show_default=False),
-    ] = None,
+    overrides: options.Overrides = None,
     show_config: Annotated[bool, typer.Option("--show-config", help="Print the settings, and stop.")] = False,
 ) -> None:
     """Train a stage, after any that it needs. Run it again to resume."""

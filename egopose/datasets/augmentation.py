@@ -77,6 +77,7 @@ def move(sample: Sample, mirror: bool, angle: float, zoom: float, shift: tuple[f
         mask=mask,
         depth_with_body=with_body,
         scene_depth=scene,
+        floor=None if sample.floor is None else (change @ sample.floor).astype(np.float32),
     )
 
 

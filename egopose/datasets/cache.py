@@ -52,7 +52,7 @@ class TrainingSize:
 
         return replace(
             sample,
-            image=self.framing.image(sample.image, sample.camera, self.image),
+            image=self.framing.framer(sample.camera, self.image)(sample.image),
             camera=self.framing.camera(sample.camera, self.image),
             mask=framed(sample.mask, self.image, UNLABELLED),
             depth_with_body=framed(sample.depth_with_body, self.depth),
@@ -71,9 +71,7 @@ class FrameCache:
         digests = []
         with self._connect() as database:
             for frame in progress(frames, "Checking files"):
-                signature = _digest(
-                    [file and (os.path.abspath(file), *_stamp(file)) for file in frame.files()]
-                )  # noqa: PTH100
+                signature = _digest([file and _stamp(file) for file in frame.files()])
                 row = database.execute(
                     "SELECT content FROM digests WHERE signature = ?", (signature,)
                 ).fetchone()
@@ -149,16 +147,23 @@ class CachedFrames:
         frame = self.index.frames[place]
         labels = mask and decode(mask, cv2.IMREAD_UNCHANGED)
         return Sample(
-            decode(image), _camera(camera), frame.joints, labels, with_body, scene, frame.body_height
+            decode(image),
+            _camera(camera),
+            frame.joints,
+            labels,
+            with_body,
+            scene,
+            frame.body_height,
+            frame.floor,
         )
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_connections": {}}
 
 
-def _stamp(file: Path) -> tuple[int, ...]:
+def _stamp(file: Path) -> tuple[object, ...]:
     status = file.stat()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return str(file.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _digest(value: object) -> bytes:

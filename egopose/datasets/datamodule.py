@@ -83,7 +83,9 @@ class FramesDataModule(LightningDataModule):
 
     def val_dataloader(self) -> DataLoader[Sample]:
         assert self.trainer is not None
-        mine = range(self.trainer.global_rank, len(self.validation), self.trainer.world_size)
+        # Shuffled, so that the pictured first frames come from several sequences.
+        order = np.random.default_rng(0).permutation(len(self.validation)).tolist()
+        mine = order[self.trainer.global_rank :: self.trainer.world_size]
         return DataLoader(self.validation, self._device_batch(), sampler=mine, **self._loading())
 
     def _device_batch(self) -> int:

@@ -33,6 +33,9 @@ class FrameRef:
     depth_with_body: Path | None = None
     scene_depth: Path | None = None
     body_height: float | None = None
+    floor: Float32[np.ndarray, "3"] | None = None
+    camera: Camera | None = None
+    """Where it differs from the reader's."""
 
     @property
     def name(self) -> str:
@@ -102,7 +105,7 @@ class Reader(ABC, Generic[OptionsType]):
         raise NotImplementedError
 
     def camera_of(self, frame: FrameRef, size: tuple[int, int]) -> Camera:
-        return fit_camera(self.camera, size, frame.image)
+        return fit_camera(frame.camera or self.camera, size, frame.image)
 
     def decoding_options(self) -> dict[str, Any]:
         """The options that change what `load` makes of the same files."""
@@ -126,6 +129,7 @@ class Reader(ABC, Generic[OptionsType]):
             self.read_depth(frame.depth_with_body) if frame.depth_with_body else None,
             self.read_depth(frame.scene_depth) if frame.scene_depth else None,
             frame.body_height,
+            frame.floor,
         )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -32,6 +32,8 @@ class Sample:
     depth_with_body: DepthMap | None = None
     scene_depth: DepthMap | None = None
     body_height: float | None = None
+    floor: Float32[np.ndarray, "3"] | None = None
+    """The point of the floor straight below the camera."""
 
     def maps(self) -> Maps:
         body = None if self.mask is None else (self.mask > 0) & (self.mask != UNLABELLED)
@@ -40,7 +42,7 @@ class Sample:
 
 @dataclass
 class Batch:
-    """Samples of one size. A missing label reads as unknown: NaN joints, an unlabelled mask, zero depth."""
+    """Samples of one size. A missing label reads as unknown: NaN joints, an unlabelled mask, else zero."""
 
     image: UInt8[Tensor, "batch height width 3"]
     camera: Any
@@ -50,6 +52,7 @@ class Batch:
     depth_with_body: Float[Tensor, "batch rows columns"]
     scene_depth: Float[Tensor, "batch rows columns"]
     body_height: Float[Tensor, "batch"]
+    floor: Float[Tensor, "batch 3"]
 
     @staticmethod
     def collate(samples: Sequence[Sample]) -> "Batch":
@@ -67,6 +70,7 @@ class Batch:
             stack("depth_with_body", 0, np.float32, (1, 1)),
             stack("scene_depth", 0, np.float32, (1, 1)),
             stack("body_height", 0, np.float32, ()),
+            stack("floor", 0, np.float32, (3,)),
         )
 
     def to(self, device: torch.device | str, **options: Any) -> "Batch":

@@ -101,6 +101,11 @@ class Camera(ABC):
         centre = self.centre * flip + self.centre.new_tensor([self.size[0] - 1, 0])
         return replace(self, centre=centre, pixel_from_sensor=flip[:, None] * self.pixel_from_sensor * flip)
 
+    def rolled(self, angle: float) -> Self:
+        """The same image, with the camera's frame turned about its axis: points become `roll(angle) @ p`."""
+        turn = roll(angle).to(self.pixel_from_sensor)[:2, :2]
+        return replace(self, pixel_from_sensor=self.pixel_from_sensor @ turn.T)
+
     def without_skew(self) -> Self:
         return replace(self, pixel_from_sensor=torch.diag_embed(self.pixel_from_sensor.diagonal(0, -2, -1)))
 
@@ -118,6 +123,17 @@ class Camera(ABC):
         matrix = torch.diag_embed(torch.stack([scale, scale], -1))
         centre = torch.full_like(self.centre, (side - 1) / 2)
         return replace(self.within_circle(), size=(side, side), centre=centre, pixel_from_sensor=matrix)
+
+    def focal(self) -> Float[Tensor, "*batch"]:
+        """Pixels per radian on the axis."""
+        return self._scale() * self._radius(self.lens, torch.full_like(self.max_angle, 0.1)) / 0.1
+
+    def same_lens(self, other: "Camera", tolerance: float = 0.01) -> bool:
+        """Whether the central squares look alike, wherever the principal points lie."""
+        if type(self) is not type(other) or not torch.equal(self.lens, other.lens):
+            return False
+        ours, theirs = (camera.pixel_from_sensor / min(camera.size) for camera in (self, other))
+        return bool((ours - theirs).abs().max() <= tolerance * ours.abs().max())
 
     def to(self, device: torch.device | str) -> Self:
         return replace(self, **{name: tensor.to(device) for name, tensor in self._tensors().items()})
@@ -183,6 +199,12 @@ class PinholeCamera(Camera):
     @staticmethod
     def _angle(lens: Tensor, radius: Tensor) -> Tensor:
         return radius.atan()
+
+
+def roll(angle: float) -> Float[Tensor, "3 3"]:
+    """A turn about the optical axis, from x towards y: clockwise in the image."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    return torch.tensor([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]], dtype=torch.float64)
 
 
 def as_doubles(*values: object) -> list[Tensor]:

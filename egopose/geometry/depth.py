@@ -1,5 +1,6 @@
 """Depth maps: metres along each pixel's ray, with 0 where unknown."""
 
+import numpy as np
 from jaxtyping import Bool, Float
 from torch import Tensor
 
@@ -8,6 +9,11 @@ from egopose.geometry.sampling import map_size, sample_pixels
 
 MAX_DEPTH = 10.0
 """Farther surfaces, and the sky, read as this."""
+
+
+def clean_depth(depth: np.ndarray) -> np.ndarray:
+    """Float32, with renderers' huge or infinite "no surface" as the maximum, and NaN as unknown."""
+    return np.nan_to_num(depth.astype(np.float32), nan=0, posinf=MAX_DEPTH).clip(0, MAX_DEPTH)
 
 
 def depth_to_points(

@@ -1,6 +1,7 @@
 """Colour images, masks and depth maps on disk."""
 
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -24,6 +25,23 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 def read_rgb(path: Path) -> Rgb:
     """8-bit RGB, upright by its EXIF tag, whatever the file's depth and channels."""
     return _read(path, cv2.IMREAD_COLOR_RGB)
+
+
+def as_rgb(image: Any) -> Rgb:
+    """From an array, a tensor or a PIL image: grey, RGB or RGBA, in 8 or 16 bits."""
+    array = np.asarray(image.convert("RGB") if hasattr(image, "convert") else image)
+    array = array[..., None] if array.ndim == 2 else array
+    if (
+        array.ndim != 3
+        or array.shape[2] not in (1, 3, 4)
+        or array.dtype not in (np.uint8, np.uint16)
+        or not array.size
+    ):
+        raise EgoposeError(
+            f"The image is {array.dtype} with shape {array.shape}; expected uint8 RGB of shape (height, width, 3)."
+        )
+    array = (array >> 8).astype(np.uint8) if array.dtype == np.uint16 else array
+    return np.ascontiguousarray(array.repeat(3, 2) if array.shape[2] == 1 else array[..., :3])
 
 
 def read_raw(path: Path) -> np.ndarray:

@@ -9,11 +9,12 @@ from egopose.io.records import Record
 
 PartName = Literal["segmentation", "depth", "inpainting", "direct_depth", "heatmap", "pose"]
 
-SceneInput = Literal["none", "inpainted", "direct", "with_body", "masked"]
-"""Which depth map the pose part is given."""
+SceneInput = Literal["none", "own", "inpainted", "direct", "with_body", "masked"]
+"""Which depth map the pose part is given. With `own` it estimates one itself, unless the caller has one."""
 
 SCENE_PARTS: dict[SceneInput, tuple[PartName, ...]] = {
     "none": (),
+    "own": (),
     "inpainted": ("depth", "segmentation", "inpainting"),
     "direct": ("direct_depth",),
     "with_body": ("depth",),

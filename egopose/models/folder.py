@@ -16,7 +16,7 @@ from egopose.io.files import sha256, write_bytes
 from egopose.io.records import read_versioned, write_json
 from egopose.models.card import Architecture, Card, PartName, Provenance
 from egopose.models.pipeline import Pipeline
-from egopose.networks.registry import build_network
+from egopose.networks.registry import build_unfilled
 
 CARD = "card.json"
 
@@ -29,21 +29,17 @@ class ModelFolder:
     @staticmethod
     def open(path: Path) -> "ModelFolder":
         if not (path / CARD).is_file():
-            cause = (
-                f"has no {CARD}"
-                if path.is_dir()
-                else "is not a folder"
-                if path.exists()
-                else "does not exist"
-            )
+            cause = f"is not a folder with a {CARD}" if path.exists() else "does not exist"
             raise EgoposeError(
                 f"{path} {cause}; give a folder written by `egopose train` or `egopose import-weights`."
             )
         return ModelFolder(path, read_versioned(Card, path / CARD))
 
     def state(self, name: PartName) -> dict[str, Tensor]:
+        if name not in self.card.checksums:
+            raise EgoposeError(f"{self.path} has no {name} part, only {', '.join(self.card.checksums)}.")
         file = self.path / f"{name}.safetensors"
-        if not file.is_file() or sha256(file) != self.card.checksums.get(name):
+        if not file.is_file() or sha256(file) != self.card.checksums[name]:
             raise EgoposeError(
                 f"{file} is missing or does not match its checksum in {CARD}; copy the model again."
             )
@@ -51,9 +47,13 @@ class ModelFolder:
 
     def network(self, name: PartName) -> nn.Module:
         spec = self.card.architecture.parts[name]
-        network = build_network(spec.network, spec.settings)
+        network = build_unfilled(spec.network, spec.settings)
+        state = {
+            key: value.float() if value.is_floating_point() else value
+            for key, value in self.state(name).items()
+        }
         try:
-            network.load_state_dict(self.state(name))
+            network.load_state_dict(state, assign=True)
         except RuntimeError:
             raise EgoposeError(
                 f"{self.path}: the {name} weights do not fit the settings in {CARD}; restore it."

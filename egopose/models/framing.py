@@ -1,6 +1,8 @@
 """Turning frames and their maps into what a model looks at, and back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from threading import Lock
 
 import cv2
 import numpy as np
@@ -28,7 +30,11 @@ def fit_camera(camera: Camera, size: Size, subject: object = "The image") -> Cam
     )
 
 
-@cached(LRUCache(32), key=lambda source, target: (source.fingerprint(), target.fingerprint()))
+def _by_cameras(*cameras: Camera) -> tuple[bytes, ...]:
+    return tuple(camera.fingerprint() for camera in cameras)
+
+
+@cached(LRUCache(16), _by_cameras, Lock())
 def _source_pixels(source: Camera, target: Camera) -> tuple[np.ndarray, np.ndarray]:
     """Where each target pixel lies in the source, and which ones lie nowhere."""
     rays = target.pixel_rays()
@@ -36,22 +42,71 @@ def _source_pixels(source: Camera, target: Camera) -> tuple[np.ndarray, np.ndarr
     return pixels.numpy(), ~(target.sees(rays) & source.sees(rays) & source.contains(pixels)).numpy()
 
 
+@dataclass(frozen=True)
+class Resampling:
+    """What one camera would see from the place of another. Ray distance is the same through every lens."""
+
+    pixels: np.ndarray
+    unseen: np.ndarray
+
+    @staticmethod
+    def between(source: Camera, target: Camera) -> "Resampling":
+        return Resampling(*_source_pixels(source, target))
+
+    def __call__(self, image: np.ndarray, smooth: bool = False, outside: int = 0) -> np.ndarray:
+        if image.dtype == bool:
+            return self(image.view(np.uint8)).view(bool)
+        method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST
+        result = cv2.remap(image, self.pixels, np.empty(0), method, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.copyTo(np.full_like(result, outside), self.unseen.view(np.uint8), result)
+
+
 def resample(
     image: np.ndarray, source: Camera, target: Camera, smooth: bool = False, outside: int = 0
 ) -> np.ndarray:
-    """What `target` would see from the place of `source`. Ray distance is the same through every lens."""
-    if image.dtype == bool:
-        return resample(image.view(np.uint8), source, target).view(bool)
-    pixels, unseen = _source_pixels(source.resized(image_size(image)), target)
-    method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST
-    result = cv2.remap(image, pixels, None, method, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-    return cv2.copyTo(np.full_like(result, outside), unseen.view(np.uint8), result)
+    """`image` spans the view of `source`, at any resolution."""
+    return Resampling.between(source.resized(image_size(image)), target)(image, smooth, outside)
 
 
 def _central_square(image: np.ndarray) -> np.ndarray:
     side = min(image.shape[:2])
     top, left = ((length - side) // 2 for length in image.shape[:2])
     return image[top : top + side, left : left + side]
+
+
+def _shrunk(image: Rgb, size: Size) -> Rgb:
+    """Area averaging. Halving is several times faster than other ratios, so it goes first."""
+    while image.shape[1] >= 2 * size[0] and not (image.shape[0] % 2 or image.shape[1] % 2):
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return image if image_size(image) == size else cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+@dataclass(frozen=True)
+class LensChange:
+    """From one camera's frames to another's: crop, shrink to the target's sharpness, resample."""
+
+    crops: bool
+    size: Size
+    resampling: Resampling
+
+    @staticmethod
+    @cached(LRUCache(16), _by_cameras, Lock())
+    def between(source: Camera, target: Camera) -> "LensChange":
+        # Cropping makes a frame and its central square the same input, but must not cost real field.
+        coarse = target.resized((48, 48))
+        whole, square = (
+            (~_source_pixels(view, coarse)[1]).sum() for view in (source, source.central_square())
+        )
+        crops = bool(square >= 0.93 * whole)
+        source = source.central_square() if crops else source
+        scale = min(1.0, float(target.focal() / source.focal()))
+        size = max(1, round(source.size[0] * scale)), max(1, round(source.size[1] * scale))
+        return LensChange(crops, size, Resampling.between(source.resized(size), target))
+
+    def __call__(self, image: Rgb) -> Rgb:
+        return self.resampling(
+            _shrunk(_central_square(image) if self.crops else image, self.size), smooth=True
+        )
 
 
 @dataclass(frozen=True)
@@ -64,29 +119,43 @@ class Framing:
     def of(architecture: Architecture, lens: Camera) -> "Framing":
         return Framing(architecture.fit, lens, architecture.ignore_affine)
 
+    def remaps(self, source: Camera) -> bool:
+        """A model that crops does so only with its own lens. Other lenses are first turned into that one."""
+        return self.fit == "lens" or (self.fit == "central_square" and not self.lens.same_lens(source))
+
     def camera(self, source: Camera, size: Size) -> Camera:
         if self.fit == "lens":
             return self.lens.centred(size[0]).resized(size)
+        source = self.lens if self.remaps(source) else source
         source = source.without_skew() if self.ignore_affine else source
         return (source if self.fit == "whole" else source.central_square()).resized(size)
 
-    def image(self, image: Rgb, source: Camera, size: Size, via: int | None = None) -> Rgb:
+    def framer(self, source: Camera, size: Size, via: int | None = None) -> Callable[[Rgb], Rgb]:
+        """The function from this camera's frames to a network's input."""
+        if self.remaps(source):
+            return LensChange.between(source, self.camera(source, size))
         if self.fit == "whole":
-            return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-        # Cropping first makes a frame and its central square the same input.
-        square = _central_square(image)
-        if self.fit == "central_square":
-            return cv2.resize(cv2.resize(square, (via, via)) if via else square, size)
-        if len(square) > size[1]:
-            square = cv2.resize(square, size, interpolation=cv2.INTER_AREA)
-        return resample(square, source.central_square(), self.camera(source, size), smooth=True)
+            return lambda image: cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+        return lambda image: cv2.resize(
+            cv2.resize(_central_square(image), (via, via)) if via else _central_square(image), size
+        )
+
+    def seen(self, source: Camera, size: Size) -> np.ndarray:
+        """Which pixels of the framed view show part of the frame."""
+        framer = self.framer(source, size)
+        return ~framer.resampling.unseen if isinstance(framer, LensChange) else np.ones(size[::-1], bool)
 
     def map(
         self, values: np.ndarray, map_camera: Camera, source: Camera, size: Size, outside: int = 0
     ) -> np.ndarray:
         """Frame a mask or depth map that spans the image of `map_camera`, to go with a frame from `source`."""
-        if self.fit == "lens" or map_camera.resized(source.size).fingerprint() != source.fingerprint():
+        if self.remaps(source) or not _same_square(map_camera, source):
             return resample(values, map_camera, self.camera(source, size), outside=outside)
         values = values if self.fit == "whole" else _central_square(values)
         stored = values.view(np.uint8) if values.dtype == bool else values
         return cv2.resize(stored, size, interpolation=cv2.INTER_NEAREST_EXACT).view(values.dtype)
+
+
+def _same_square(first: Camera, second: Camera) -> bool:
+    centres = [camera.central_square().resized((1000, 1000)).centre for camera in (first, second)]
+    return first.same_lens(second) and bool((centres[0] - centres[1]).norm() < 0.5)

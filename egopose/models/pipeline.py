@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from typing import Self
 
 import torch
 from jaxtyping import Bool, Float, UInt8
@@ -30,6 +31,8 @@ class SceneMaps:
 
     def pose_input(self, kind: SceneInput) -> Tensor | None:
         """The depth map of that kind, if these maps hold what it takes."""
+        if kind == "none":
+            return None
         if kind == "with_body":
             return self.depth_with_body
         if kind != "masked":
@@ -58,9 +61,13 @@ class Pipeline(nn.Module):
                 if networks and name in networks
                 else build_network(spec.network, spec.settings)
             )
+
+    def channels_last(self) -> Self:
+        """The layout in which eager convolutions are fastest."""
         for module in self.modules():
             if isinstance(module, nn.Conv2d | nn.ConvTranspose2d):
                 module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return self
 
     def normalised(self, name: PartName, views: Views) -> Float[Tensor, "batch 3 height width"]:
         spec = self.architecture.parts[name]
@@ -101,6 +108,20 @@ class Pipeline(nn.Module):
         if depth is not None:
             depth = resize_maps(depth, (self.architecture.parts["pose"].scene_side,) * 2)
         return self.parts["pose"](PoseInput(images, camera.resized(map_size(images)), depth, body_height))
+
+    def forward(
+        self, views: Views, camera: Camera, given: SceneMaps, body_height: Tensor | None = None
+    ) -> tuple[PoseOutput | None, SceneMaps]:
+        """From images to joints and maps. Parts whose work is `given` are not run."""
+        suffices = given.pose_input(self.architecture.scene_input) is not None
+        scene = given if suffices else given.over(self.scene(views))
+        if "pose" not in self.parts:
+            return None, scene
+        output = self.pose(views, camera, scene, body_height)
+        size = self.architecture.parts["pose"].image_size
+        assert size is not None
+        mask = None if output.mask_logits is None else resize_maps(output.mask_logits, size, "bilinear") > 0
+        return output, scene.over(SceneMaps(mask, scene_depth=output.scene_depth))
 
 
 def logits_to_mask(logits: Float[Tensor, "batch classes height width"]) -> Bool[Tensor, "batch height width"]:

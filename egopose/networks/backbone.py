@@ -4,10 +4,12 @@ import timm
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from egopose.networks.layers import Graph
+
 Images = Float[Tensor, "batch 3 height width"]
 
 
-class Backbone(nn.Module):
+class Backbone(Graph):
     """Features at strides 4, 8, 16 and 32."""
 
     def __init__(self, name: str, **options: str) -> None:

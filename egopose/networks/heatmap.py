@@ -6,6 +6,16 @@ from torch import Tensor, nn
 
 from egopose.geometry.skeleton import JOINT_COUNT
 from egopose.networks.backbone import Backbone, Images
+from egopose.networks.layers import Graph
+
+
+class _Doubling(nn.Sequential, Graph):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(
+            nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=False),
+            nn.BatchNorm2d(outputs),
+            nn.ReLU(inplace=True),
+        )
 
 
 class HeatmapNet(nn.Module):
@@ -20,14 +30,7 @@ class HeatmapNet(nn.Module):
         self.width = width
         self.encoder = Backbone(backbone)
         *finer, deepest = self.encoder.channels
-        self.decoder = nn.ModuleList(
-            nn.Sequential(
-                nn.ConvTranspose2d(inputs, width, 4, 2, 1, bias=False),
-                nn.BatchNorm2d(width),
-                nn.ReLU(inplace=True),
-            )
-            for inputs in (deepest, width, width)
-        )
+        self.decoder = nn.ModuleList(_Doubling(inputs, width) for inputs in (deepest, width, width))
         self.skips = nn.ModuleList(nn.Conv2d(channels, width, 1) for channels in finer[::-1] if skips)
         self.output = nn.Conv2d(width, heatmaps, 1)
 

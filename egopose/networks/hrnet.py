@@ -7,7 +7,7 @@ from timm.models.hrnet import HighResolutionModule
 from torch import Tensor, nn
 
 from egopose.networks.backbone import Backbone, Images
-from egopose.networks.layers import conv_norm_relu, enlarge
+from egopose.networks.layers import Graph, conv_norm_relu, enlarge
 
 
 class _BilinearFusion(nn.Module):
@@ -30,7 +30,7 @@ class _BilinearFusion(nn.Module):
         return fused
 
 
-class HRNetSegmenter(nn.Module):
+class HRNetSegmenter(Graph):
     """Class logits at a quarter of the image's size. Class 0 is the background."""
 
     @validate_call

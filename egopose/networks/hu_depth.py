@@ -6,7 +6,7 @@ from pydantic import validate_call
 from torch import Tensor, nn
 
 from egopose.networks.backbone import Backbone, Images
-from egopose.networks.layers import conv_norm, conv_norm_relu, enlarge
+from egopose.networks.layers import Graph, conv_norm, conv_norm_relu, enlarge
 
 TYPICAL_DEPTH = 1.5
 
@@ -23,7 +23,7 @@ class UpProjection(nn.Module):
         return (self.deep(features) + self.shallow(features)).relu()
 
 
-class HuDepthNet(nn.Module):
+class HuDepthNet(Graph):
     """Encoder, decoder, multi-scale fusion and refinement. It gives metres at half the image's size."""
 
     @validate_call

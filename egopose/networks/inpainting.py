@@ -9,14 +9,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from egopose.geometry.sampling import resize_maps
-from egopose.networks.layers import conv_norm_relu, enlarge
+from egopose.networks.layers import Graph, conv_norm_relu, enlarge
 
 
 def _block(inputs: int, outputs: int) -> nn.Sequential:
     return conv_norm_relu(inputs, outputs, 3, bias=True) + conv_norm_relu(outputs, outputs, 3, bias=True)
 
 
-class InpaintingUNet(nn.Module):
+class InpaintingUNet(Graph):
     @validate_call
     def __init__(
         self,

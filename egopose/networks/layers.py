@@ -1,7 +1,14 @@
-"""Building blocks shared by the 2D networks."""
+"""Building blocks shared by the networks."""
 
 from torch import Tensor, nn
 from torch.nn import functional
+
+
+class Graph(nn.Module):
+    """A module that an engine may compile.
+
+    It takes and gives only batch-first tensors, and their values never steer its Python code.
+    """
 
 
 def conv_norm(inputs: int, outputs: int, kernel: int, stride: int = 1, bias: bool = False) -> nn.Sequential:

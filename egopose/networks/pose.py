@@ -30,6 +30,13 @@ class PoseOutput:
     heatmap_logits: Float[Tensor, "batch 15 rows columns"] | None = None
     volume_logits: Float[Tensor, "batch 15 voxels"] | None = None
     grid: VoxelGrid | None = None
+    first_joints: Float[Tensor, "batch 15 3"] | None = None
+    """Before the network looked at the scene."""
+    confidence_logits: Float[Tensor, "batch 15"] | None = None
+    mask_logits: Float[Tensor, "batch height width"] | None = None
+    scene_depth: Float[Tensor, "batch height width"] | None = None
+    floor: Float[Tensor, "batch 3"] | None = None
+    """The point of the floor straight below the camera."""
 
 
 class PoseNetwork(nn.Module):

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 from torch import nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from egopose.errors import EgoposeError, first_problem
 from egopose.plugins import find_class
@@ -28,3 +29,13 @@ def build_network(name: str, settings: Mapping[str, Any]) -> nn.Module:
     except (ValueError, TypeError) as error:
         cause = first_problem(error) if isinstance(error, ValidationError) else error
         raise EgoposeError(f"The settings of network {name!r} are wrong: {cause}.") from None
+
+
+def build_unfilled(name: str, settings: Mapping[str, Any]) -> nn.Module:
+    """With parameters that have shapes but no memory, for weights that are about to be assigned."""
+
+    def without_memory(module: nn.Module, key: str, parameter: nn.Parameter) -> nn.Parameter:
+        return nn.Parameter(parameter.to("meta"), parameter.requires_grad)
+
+    with register_module_parameter_registration_hook(without_memory):
+        return build_network(name, settings)

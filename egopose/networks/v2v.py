@@ -6,6 +6,8 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
+from egopose.networks.layers import Graph
+
 
 def _conv_norm(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
     return nn.Sequential(nn.Conv3d(inputs, outputs, kernel, padding=kernel // 2), nn.BatchNorm3d(outputs))
@@ -38,7 +40,7 @@ class Level(nn.Module):
         )
 
 
-class V2V(nn.Module):
+class V2V(Graph):
     """`widths` go from full resolution down; `light` drops the residual blocks at full resolution."""
 
     def __init__(

@@ -4,6 +4,7 @@ import shutil
 import uuid
 from functools import lru_cache
 from pathlib import Path
+from typing import get_args
 
 import joblib
 import numpy as np
@@ -18,7 +19,7 @@ from egopose.io.images import encode
 from egopose.io.records import read_versioned, validate, write_json
 from egopose.synthesis import layout
 from egopose.synthesis.body import template
-from egopose.synthesis.layout import Manifest, sequence_folder, split_of
+from egopose.synthesis.layout import LensVariation, Manifest, Mount, Split, sequence_folder, split_of
 from egopose.synthesis.renderer import Lens, Renderer
 from egopose.synthesis.retargeting import Clip
 from egopose.synthesis.staging import stage
@@ -38,10 +39,16 @@ def synthesize(
     height: int = 256,
     fps: float = 2.5,
     sequence_frames: int | None = None,
+    mount: Mount = Mount(),  # noqa: B008 (frozen)
+    vary_lens: bool = False,
+    wearer: bool = True,
+    splits: tuple[Split, ...] = get_args(Split),
     shard: tuple[int, int] = (1, 1),
     workers: int | None = None,
 ) -> Manifest:
-    """Render whichever sequences `out` still lacks. Shard (i, n) takes every n-th, counting from 1."""
+    """Render whichever sequences of `splits` that `out` lacks. Shard (i, n) takes every n-th, from the i-th."""
+    if not 1 <= shard[0] <= shard[1]:
+        raise EgoposeError(f"There is no shard {shard[0]}/{shard[1]}; they count from 1/n to n/n.")
     files = _motion_files(motions)
     settings = {
         "frames": frames,
@@ -54,26 +61,31 @@ def synthesize(
         "height": height,
         "camera": StoredCamera.of(camera or CALIBRATIONS["sceneego"]),
         "motions": {file.name: sha256(file) for file in files},
+        "mount": mount,
+        "vary_lens": vary_lens,
+        "wearer": wearer,
     }
     manifest = validate(Manifest, settings, "Cannot render")
     _clips(files)  # a bad file is reported before anything is written
     _claim(out, manifest)
-    render_missing(out, manifest, files, shard, workers)
+    share = range(shard[0] - 1, manifest.sequences, shard[1])
+    wanted = [index for index in share if split_of(index) in splits]
+    _render_missing(out, manifest, files, wanted, f".rendering-{shard[0]}-of-{shard[1]}", workers)
     return manifest
 
 
-def render_missing(
+def _render_missing(
     out: Path,
     manifest: Manifest,
-    motions: tuple[Path, ...] = (),
-    shard: tuple[int, int] = (1, 1),
-    workers: int | None = None,
+    motions: tuple[Path, ...],
+    wanted: list[int],
+    scratch_name: str,
+    workers: int | None,
 ) -> None:
-    share = range(shard[0] - 1, manifest.sequences, shard[1])
-    missing = [index for index in share if not sequence_folder(out, index).is_dir()]
+    missing = [index for index in wanted if not sequence_folder(out, index).is_dir()]
     if not missing:
         return
-    scratch = out / f".rendering-{shard[0]}-of-{shard[1]}"
+    scratch = out / scratch_name
     with exclusive(scratch):
         for leftover in scratch.glob("sequence-*"):
             shutil.rmtree(leftover, ignore_errors=True)
@@ -136,9 +148,18 @@ def _clip(file: Path, modified: int) -> Clip:
     return Clip(file)
 
 
-@lru_cache(1)
-def _lens(camera: str, size: tuple[int, int]) -> Lens:
-    return Lens(StoredCamera.model_validate_json(camera).camera().resized(size))
+def _lens_change(rng: np.random.Generator) -> LensVariation:
+    """A third of the sequences get a wider or narrower field, and another principal point."""
+    if rng.random() > 1 / 3:
+        return 1.0, 0.0, 0.0
+    return rng.uniform(0.92, 1.25), rng.normal(0, 0.02), rng.normal(0, 0.02)
+
+
+@lru_cache(8)
+def _lens(camera: str, size: tuple[int, int], change: LensVariation) -> Lens:
+    return Lens(
+        layout.changed_camera(StoredCamera.model_validate_json(camera).camera(), change).resized(size)
+    )
 
 
 def _render_sequence(
@@ -148,14 +169,15 @@ def _render_sequence(
     split = split_of(index)
     person = int(rng.choice([n for n in range(len(template().people)) if split_of(n) == split]))
     times = np.arange(manifest.length_of(index)) / manifest.fps
-    staging = stage(rng, person, times, _clips(motions)[split])
-    renderer = Renderer(rng, staging, _lens(manifest.camera.model_dump_json(), manifest.image_size))
+    staging = stage(rng, person, times, _clips(motions)[split], manifest.mount)
+    change = _lens_change(rng) if manifest.vary_lens else (1.0, 0.0, 0.0)
+    renderer = Renderer(rng, staging, _lens(manifest.camera.model_dump_json(), manifest.image_size, change))
 
     folder = scratch / f"sequence-{uuid.uuid4().hex}"
     for kind in layout.SUFFIXES:
         (folder / kind).mkdir(parents=True)
     for frame in range(len(times)):
-        rendering = renderer.render(frame)
+        rendering = renderer.render(frame, manifest.wearer)
         depths = {kind: getattr(rendering, kind) for kind in ("depth_with_body", "scene_depth")}
         images = {
             kind: np.rint(depth * layout.DEPTH_STEPS_PER_METRE).astype(np.uint16)
@@ -172,6 +194,7 @@ def _render_sequence(
         joints=staging.joints().astype(np.float32),
         world_from_camera=staging.world_from_camera,
         times=times,
+        lens_change=change,
         person=person,
         body_height=staging.outfit.body.height,
         motion=staging.motion_name,

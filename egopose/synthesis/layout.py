@@ -6,16 +6,29 @@ from typing import Literal
 
 from pydantic import Field
 
+from egopose.geometry.camera import Camera
 from egopose.io.calibration import StoredCamera
 from egopose.io.records import Record
 
 Split = Literal["train", "val", "test"]
+LensVariation = tuple[float, float, float]
+"""A zoom about the principal point, then its shift in units of the image's height."""
 
 MANIFEST = "dataset.json"
 LABELS = "labels.npz"
 ROOM = "room.ply"
 SUFFIXES = {"image": ".jpg", "mask": ".png", "depth_with_body": ".png", "scene_depth": ".png"}
 DEPTH_STEPS_PER_METRE = 1000
+
+
+class Mount(Record):
+    """The middle of the camera's range of places, from the point between the eyes, in metres."""
+
+    forward: float = Field(0.115, ge=0.03, le=0.5)
+    down: float = Field(0.0425, ge=-0.3, le=0.3)
+    right: float = Field(0.0, ge=-0.3, le=0.3)
+    pitch: float = Field(4.0, ge=-90, le=90)
+    """Degrees from looking straight down towards looking ahead."""
 
 
 class Manifest(Record):
@@ -30,6 +43,9 @@ class Manifest(Record):
     camera: StoredCamera
     motions: dict[str, str]
     """The SHA-256 of each BVH file, by name."""
+    mount: Mount = Mount()
+    vary_lens: bool = False
+    wearer: bool = True
 
     @property
     def sequences(self) -> int:
@@ -45,9 +61,14 @@ class Manifest(Record):
 
 
 def split_of(index: int) -> Split:
-    """Of sequences, people and motion subjects alike: a tenth each to test and validation."""
+    """Of sequences, people and motion subjects alike: a tenth each to test and validation, up to 200."""
     held_out: dict[int, Split] = {1: "test", 2: "val"}
-    return held_out.get(index % 10, "train")
+    return held_out.get(index % 10, "train") if index < 2000 else "train"
+
+
+def changed_camera(camera: Camera, change: LensVariation) -> Camera:
+    zoom, right, down = change
+    return camera.zoomed(zoom, (right * camera.size[1], down * camera.size[1]))
 
 
 def sequence_folder(root: Path, sequence: int) -> Path:

@@ -86,7 +86,7 @@ class Renderer:
         overhead = room.vertices[room.faces, 2].max(1) > SHADOW_REACH
         self.furniture = Caster(room.vertices, room.faces[~overhead])
 
-    def render(self, frame: int) -> Rendering:
+    def render(self, frame: int, wearer: bool = True) -> Rendering:
         world_from_camera = self.staging.world_from_camera[frame].astype(np.float32)
         eye, rays = world_from_camera[:3, 3], self.lens.rays @ world_from_camera[:3, :3].T
         origins = np.tile(eye, (len(rays), 1))
@@ -98,14 +98,14 @@ class Renderer:
         surfaces = _solid_surfaces(
             self.staging.room, self.palette, room_hits["primID"], eye + rays * scene_depth[:, None]
         )
-        mask = body_hits["tfar"] < scene_depth
+        mask = (body_hits["tfar"] < scene_depth) & wearer
         depth = np.where(mask, body_hits["tfar"], scene_depth)
         _paint(
             surfaces,
             mask,
             self._body_surfaces(vertices, *(body_hits[key][mask] for key in ("primID", "u", "v"))),
         )
-        if held := self.staging.prop and self.staging.prop.held(self.staging.posed, frame):
+        if wearer and (held := self.staging.prop and self.staging.prop.held(self.staging.posed, frame)):
             prop = Mesh([held])
             hits = Caster(prop.vertices, prop.faces).cast(origins, rays)
             front = hits["tfar"] < depth

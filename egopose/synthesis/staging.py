@@ -9,6 +9,7 @@ from jaxtyping import Float
 from egopose.errors import EgoposeError
 from egopose.synthesis import activities
 from egopose.synthesis.body import Body, Posed, template
+from egopose.synthesis.layout import Mount
 from egopose.synthesis.outfit import Outfit
 from egopose.synthesis.posture import tilt
 from egopose.synthesis.props import Prop, choose_prop
@@ -18,10 +19,10 @@ from egopose.synthesis.rooms import build_room
 from egopose.synthesis.solids import Mesh
 from egopose.synthesis.supports import DoesNotFit, support
 
-# The camera's place on the head: metres left of, behind and above the point between the eyes.
-MOUNT_OFFSET = ((-0.012, -0.145, -0.065), (0.012, -0.085, -0.02))
-# Its turn from looking straight down, in degrees of pitch (negative looks ahead), roll and yaw.
-MOUNT_TILT = ((-15.0, -4.0, -6.0), (7.0, 4.0, 6.0))
+# How far a sequence's camera strays from the mount: metres sideways, forward and down,
+OFFSET_SPREAD = np.array([0.012, 0.03, 0.0225])
+# and degrees of pitch, roll and yaw.
+TILT_SPREAD = np.array([11.0, 4.0, 6.0])
 _LOOKING_DOWN = np.diag([-1.0, 1.0, -1.0])
 
 CAPTURED_SHARE = 0.4
@@ -46,7 +47,11 @@ class Staging:
 
 
 def stage(
-    rng: np.random.Generator, person: int, times: Float[np.ndarray, "frames"], clips: Sequence[Clip]
+    rng: np.random.Generator,
+    person: int,
+    times: Float[np.ndarray, "frames"],
+    clips: Sequence[Clip],
+    mount: Mount,
 ) -> Staging:
     outfit = Outfit(rng, Body.person(person))
     activity = None if clips and rng.random() < CAPTURED_SHARE else activities.choose_activity(rng)
@@ -60,7 +65,7 @@ def stage(
             motion = activities.perform(activity, rng, times)
         try:
             posed, supports = support(rng, outfit.body, motion, outfit.body.pose(motion))
-            world_from_camera = _mount_camera(rng, posed)
+            world_from_camera = _mount_camera(rng, posed, mount)
         except DoesNotFit:
             continue
         swept = np.concatenate([posed.vertices[:, ::12].reshape(-1, 3), world_from_camera[:, :3, 3]])
@@ -71,11 +76,15 @@ def stage(
     )
 
 
-def _mount_camera(rng: np.random.Generator, posed: Posed) -> Float[np.ndarray, "frames 4 4"]:
+def _mount_camera(rng: np.random.Generator, posed: Posed, mount: Mount) -> Float[np.ndarray, "frames 4 4"]:
     head = posed.rotations[:, BONES["head"]]
     world_from_camera = np.tile(np.eye(4), (len(head), 1, 1))
-    world_from_camera[:, :3, :3] = head @ tilt(rng.uniform(*MOUNT_TILT)) @ _LOOKING_DOWN
-    world_from_camera[:, :3, 3] = posed.bones[:, pair("eye")].mean(1) + head @ rng.uniform(*MOUNT_OFFSET)
+    world_from_camera[:, :3, :3] = (
+        head @ tilt(rng.uniform(-TILT_SPREAD, TILT_SPREAD) - (mount.pitch, 0, 0)) @ _LOOKING_DOWN
+    )
+    # The head's axes point left, back and up.
+    offset = rng.uniform(-OFFSET_SPREAD, OFFSET_SPREAD) - (mount.right, mount.forward, mount.down)
+    world_from_camera[:, :3, 3] = posed.bones[:, pair("eye")].mean(1) + head @ offset
     others = posed.vertices[:, template().share("head") < 0.5] - world_from_camera[:, None, :3, 3].astype(
         np.float32
     )

@@ -219,7 +219,7 @@ class _Planner:
         architecture: Architecture = model.model_copy(
             update={"parts": {key: model.parts[key] for key in networks}}
         )
-        return Pipeline(architecture, networks)
+        return Pipeline(architecture, networks).channels_last()
 
 
 def _git_commit() -> str | None:

@@ -12,17 +12,13 @@ depth: &depth
 direct_depth: *depth
 segmentation:
   <<: *depth
-  steps: 500
-  optimizer:
-    <<: *adam
-    name: adadelta
-    lr: 1.0
-    lr_by_prefix: {segmentation/encoder/trunk/stage4: 2.0, segmentation/head: 2.0}
+  steps: 700
+  optimizer: {<<: *adam, lr: 6e-3}
   loss: {mask: 1}
   imagenet: false
 inpainting:
   <<: *depth
-  steps: 500
+  steps: 600
   optimizer: {<<: *adam, lr_by_prefix: {depth: 3e-4}}
   loss: {scene: 1, consistency: 1}
   imagenet: false
@@ -32,7 +28,7 @@ heatmap:
   loss: {heatmap: 1}
 pose: &pose
   <<: *depth
-  steps: 1200
+  steps: 900
   optimizer: {<<: *adam, lr: 4e-3, lr_by_prefix: {pose/heatmap: 5e-4}}
   loss: {joints: 1, distance: 0, volume: 0.02, heatmap: 0}
   scene_from: prediction

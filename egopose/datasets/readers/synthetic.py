@@ -1,6 +1,5 @@
 """What `egopose synthesize` writes."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +14,7 @@ from egopose.io.calibration import find_camera
 from egopose.io.images import DepthMap, read_raw
 from egopose.io.records import Record, read_versioned
 from egopose.synthesis import layout
-from egopose.synthesis.layout import Manifest, Split, sequence_folder, split_of
+from egopose.synthesis.layout import Manifest, Mount, Split, sequence_folder, split_of
 
 
 class Options(Record):
@@ -26,47 +25,63 @@ class Options(Record):
     seed: int | None = None
     camera: str | None = None
     motions: Path | None = None
+    height: int | None = None
+    mount: Mount | None = None
+    vary_lens: bool | None = None
+    wearer: bool | None = None
 
 
 class SyntheticReader(Reader[Options]):
     options_type = Options
 
     def open(self) -> None:
-        file = self.root / layout.MANIFEST
-        if self.options.render:
-            self._render(read_versioned(Manifest, file) if file.exists() else None)
-        if not file.exists():
+        self._render(())
+        if not (self.root / layout.MANIFEST).exists():
             raise EgoposeError(
                 f"{self.root} has no {layout.MANIFEST}; make it with `egopose synthesize --out {self.root}`."
             )
-        self.manifest = read_versioned(Manifest, file)
+        self.manifest = read_versioned(Manifest, self.root / layout.MANIFEST)
         self.camera = self.manifest.camera.camera()
-        absent = sum(
-            not sequence_folder(self.root, index).is_dir() for index in range(self.manifest.sequences)
-        )
-        if absent:
-            raise EgoposeError(
-                f"{self.root} lacks {absent:,} sequences; run the `egopose synthesize` that began it again."
-            )
 
     def list_frames(self, split: Split, skipped: Counter[str]) -> Iterator[FrameRef]:
-        for index in range(self.manifest.sequences):
-            if split_of(index) != split:
+        folders = [
+            sequence_folder(self.root, n) for n in range(self.manifest.sequences) if split_of(n) == split
+        ]
+        if not all(folder.is_dir() for folder in folders):
+            self._render((split,))
+        if absent := sum(not folder.is_dir() for folder in folders):
+            raise EgoposeError(
+                f"{self.root} lacks {absent:,} {split} sequences; run the `egopose synthesize` that began it again."
+            )
+        for folder in folders:
+            yield from self._frames_in(folder, skipped)
+
+    def _frames_in(self, folder: Path, skipped: Counter[str]) -> Iterator[FrameRef]:
+        required = ("joints", "body_height", "world_from_camera")
+        labels = read_arrays(folder / layout.LABELS, required, optional=("lens_change",))
+        camera = (
+            layout.changed_camera(self.camera, tuple(labels["lens_change"]))
+            if self.manifest.vary_lens
+            else None
+        )
+        present = {kind: set(folder.glob(f"{kind}/*")) for kind in layout.SUFFIXES}
+        # The world's z is up and its floor is z = 0, so this row holds both.
+        heights = labels["world_from_camera"][:, 2].astype(np.float32)
+        for number, joints in enumerate(labels["joints"]):
+            files = {kind: layout.frame_file(folder, kind, number) for kind in present}
+            found = {kind: file for kind, file in files.items() if file in present[kind]}
+            if "image" not in found:
+                skipped["no image"] += 1
                 continue
-            folder = sequence_folder(self.root, index)
-            labels = read_arrays(folder / layout.LABELS, ("joints", "body_height"))
-            present = {
-                kind: set(os.listdir(folder / kind)) for kind in layout.SUFFIXES if (folder / kind).is_dir()
-            }
-            for number, joints in enumerate(labels["joints"]):
-                files = {kind: layout.frame_file(folder, kind, number) for kind in present}
-                files = {kind: file for kind, file in files.items() if file.name in present[kind]}
-                if "image" in files:
-                    yield FrameRef(
-                        folder.name, number, joints=joints, body_height=float(labels["body_height"]), **files
-                    )
-                else:
-                    skipped["no image"] += 1
+            yield FrameRef(
+                folder.name,
+                number,
+                joints=joints if self.manifest.wearer else None,
+                body_height=float(labels["body_height"]),
+                floor=-heights[number, :3] * heights[number, 3],
+                camera=camera,
+                **found,
+            )
 
     def read_mask(self, path: Path) -> np.ndarray:
         return (read_raw(path) > 0).view(np.uint8)
@@ -77,16 +92,18 @@ class SyntheticReader(Reader[Options]):
     def decoding_options(self) -> dict[str, Any]:
         return {}
 
-    def _render(self, begun: Manifest | None) -> None:
+    def _render(self, splits: tuple[Split, ...]) -> None:
+        if not self.options.render:
+            return
         from egopose.synthesis import generator  # Embree and trimesh are slow to import
 
-        wanted = self.options.model_dump(exclude={"render"}, exclude_none=True)
+        wanted = {name: value for name, value in self.options if value is not None and name != "render"}
         if self.options.camera:
             wanted["camera"] = find_camera(self.options.camera)
-        if begun is None:
-            generator.synthesize(self.root, **wanted)
-        elif self.options.motions or not begun.motions:
-            stored = begun.model_dump(exclude={"format_version", "motions"}) | {
-                "camera": begun.camera.camera()
-            }
-            generator.synthesize(self.root, **(stored | wanted))
+        if (self.root / layout.MANIFEST).exists():
+            begun = read_versioned(Manifest, self.root / layout.MANIFEST)
+            if begun.motions and not self.options.motions:
+                return  # only the command that began it knows where its motions are
+            stored = {name: value for name, value in begun if name not in ("format_version", "motions")}
+            wanted = stored | {"camera": begun.camera.camera()} | wanted
+        generator.synthesize(self.root, **wanted, splits=splits)

@@ -1,0 +1,79 @@
+"""The ways a pipeline can run. Each transforms or compiles the networks; none is a second copy of them."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from egopose.errors import EgoposeError, choose
+from egopose.models.folder import ModelFolder
+from egopose.models.pipeline import Pipeline
+from egopose.networks.layers import Graph
+from egopose.networks.rewrites import apply_rewrites
+
+PRECISIONS = {
+    "auto": "the fastest path for this hardware",
+    "fp32": "plain PyTorch in float32, the reference",
+}
+
+# Smaller networks gain little from half precision, and so keep float32's answers.
+HALF_PRECISION_PARAMETERS = 30_000_000
+
+
+@dataclass(frozen=True)
+class Engine:
+    pipeline: Pipeline
+    device: torch.device
+    name: str
+    autocast: torch.dtype | None = None
+
+    def context(self) -> AbstractContextManager[object]:
+        if self.autocast:
+            return torch.autocast(self.device.type, self.autocast)
+        # cuDNN would round float32 convolutions to TensorFloat-32.
+        return (
+            torch.backends.cudnn.flags(True, allow_tf32=False)
+            if self.device.type == "cuda"
+            else nullcontext()
+        )
+
+
+def build_engine(model: ModelFolder, precision: str, device_name: str) -> Engine:
+    choose(PRECISIONS, precision, "precision")
+    device, pipeline = _find_device(device_name), model.pipeline().requires_grad_(False)
+    if precision == "fp32":
+        return Engine(pipeline.to(device), device, f"PyTorch float32 on {device}")
+    apply_rewrites(pipeline)
+    large = sum(parameter.numel() for parameter in pipeline.parameters()) > HALF_PRECISION_PARAMETERS
+    if device.type != "cpu":
+        half = torch.float16 if large else None
+        name = f"PyTorch {'float16' if half else 'float32'} on {device}"
+        return Engine(pipeline.channels_last().to(device), device, name, half)
+
+    from egopose.inference import openvino_graphs  # slow to import
+
+    bfloat16 = large and openvino_graphs.has_bfloat16()
+    for part, spec in model.card.architecture.parts.items():
+        for name, graph in _outermost_graphs(pipeline.parts[part]):
+            identity = f"{model.card.checksums[part]} {spec.model_dump_json()} {name}"
+            graph.forward = openvino_graphs.CompiledForward(graph, identity, bfloat16)
+    return Engine(pipeline, device, f"OpenVINO {'bfloat16' if bfloat16 else 'float32'} on cpu")
+
+
+def _outermost_graphs(module: nn.Module, path: str = "") -> Iterator[tuple[str, nn.Module]]:
+    if isinstance(module, Graph):
+        yield path, module
+    else:
+        for name, child in module.named_children():
+            yield from _outermost_graphs(child, f"{path}.{name}")
+
+
+def _find_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError):
+        raise EgoposeError(f"PyTorch has no device {name!r} here; use auto, cpu or cuda.") from None

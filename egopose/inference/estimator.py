@@ -1,0 +1,168 @@
+"""From a caller's frames to predictions in the caller's own pixels and camera frame."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
+
+import numpy as np
+import torch
+from cachetools import LRUCache
+from torch import Tensor
+
+from egopose.errors import EgoposeError
+from egopose.geometry.camera import Camera, Size, roll
+from egopose.geometry.depth import MAX_DEPTH, clean_depth
+from egopose.inference.engines import Engine
+from egopose.io.images import DepthMap, Rgb, as_rgb
+from egopose.models.card import PartName
+from egopose.models.folder import ModelFolder
+from egopose.models.framing import Framing, fit_camera, image_size
+from egopose.models.pipeline import SceneMaps
+from egopose.prediction import Frame, Maps, Prediction
+
+HEIGHT_RANGE = (0.8, 2.5)
+# A frame shows its wearer if the mask covers this share of the view.
+MIN_BODY_SHARE = 0.01
+_NEAREST_DEPTH = 0.01
+_MAP_NAMES = tuple(field.name for field in fields(SceneMaps))
+
+
+@dataclass(frozen=True)
+class _Setup:
+    """What depends only on the caller's camera, worked out once."""
+
+    upright: Camera
+    """The caller's camera, in the frame in which the model thinks."""
+    view: Camera
+    framers: dict[PartName, Callable[[Rgb], Rgb]]
+    seen: dict[Size, np.ndarray] = field(default_factory=dict)
+
+
+class Estimator:
+    """Made by `egopose.load`."""
+
+    def __init__(self, model: ModelFolder, engine: Engine, rotation: float = 0.0) -> None:
+        self.model, self.engine = model, engine
+        self.architecture = model.card.architecture
+        self.camera = model.card.camera.camera()
+        """Assumed for frames that come without one."""
+        self.framing = Framing.of(self.architecture, self.camera)
+        self._roll = math.radians(rotation)
+        self._setups: LRUCache[bytes, _Setup] = LRUCache(16)
+
+    def __call__(
+        self,
+        image: Rgb,
+        camera: Camera | None = None,
+        *,
+        scene_depth: DepthMap | None = None,
+        body_height: float | None = None,
+    ) -> Prediction:
+        """`image` and `scene_depth` are the calibrated frame, its central square, or scaled copies of either."""
+        image, camera, scene = as_rgb(image), camera or self.camera, None
+        if scene_depth is not None:
+            depth = clean_depth(np.asarray(scene_depth))
+            if depth.ndim != 2:
+                raise EgoposeError(
+                    f"scene_depth has shape {depth.shape}; expected (height, width), in metres."
+                )
+            scene = Maps(fit_camera(camera, image_size(depth), "scene_depth"), scene_depth=depth)
+        return self.predict([Frame(image, fit_camera(camera, image_size(image)), scene, body_height)])[0]
+
+    @torch.inference_mode()
+    def predict(self, frames: Sequence[Frame]) -> list[Prediction]:
+        if len({_given_names(frame) for frame in frames}) != 1:
+            return [self.predict([frame])[0] for frame in frames]
+        device, setups = self.engine.device, [self._setup(frame.camera) for frame in frames]
+        given = self._given(frames, setups)
+        framed = [_framed_once(frame.image, setup) for frame, setup in zip(frames, setups, strict=True)]
+        views = {name: torch.from_numpy(np.stack([f[name] for f in framed])).to(device) for name in framed[0]}
+        camera = Camera.stack([setup.view for setup in setups]) if len(setups) > 1 else setups[0].view
+        heights = torch.tensor([_checked_height(frame.body_height) for frame in frames], device=device)
+        with self.engine.context():
+            pose, scene = self.engine.pipeline(views, camera.to(device), given, heights)
+
+        predictions = []
+        for n, (frame, setup) in enumerate(zip(frames, setups, strict=True)):
+            maps, shows_wearer = self._maps(scene, n, setup)
+            if pose is None:
+                predictions.append(Prediction(None, None, None, maps, shows_wearer))
+                continue
+            # Cloned outside inference mode, so that callers get ordinary tensors.
+            with torch.inference_mode(False):
+                joints = pose.joints[n].float().cpu() @ roll(self._roll).float()
+                confidence = pose.confidence[n].float().cpu().clamp(0, 1) * shows_wearer
+                predictions.append(
+                    Prediction(joints, frame.camera.project(joints), confidence, maps, shows_wearer)
+                )
+        return predictions
+
+    def _setup(self, camera: Camera) -> _Setup:
+        key = camera.fingerprint()
+        if key not in self._setups:
+            upright = camera.rolled(self._roll) if self._roll else camera
+            parts = {name: spec for name, spec in self.architecture.parts.items() if spec.image_size}
+            sizes = {name: (spec.image_size or camera.size, spec.shrink_via) for name, spec in parts.items()}
+            framers = {size: self.framing.framer(upright, *size) for size in set(sizes.values())}
+            view = self.framing.camera(
+                upright, max((size for size, _ in sizes.values()), default=camera.size)
+            )
+            self._setups[key] = _Setup(upright, view, {name: framers[size] for name, size in sizes.items()})
+        return self._setups[key]
+
+    def _given(self, frames: Sequence[Frame], setups: Sequence[_Setup]) -> SceneMaps:
+        pose = self.architecture.parts.get("pose")
+        size = (pose.scene_side,) * 2 if pose else setups[0].view.size
+
+        def framed(name: str) -> Tensor:
+            maps = [
+                self.framing.map(
+                    getattr(f.scene, name), f.scene.camera.rolled(self._roll), setup.upright, size
+                )
+                for f, setup in zip(frames, setups, strict=True)
+                if f.scene
+            ]
+            return torch.from_numpy(np.stack(maps)).to(self.engine.device)
+
+        given = SceneMaps(**{name: framed(name) for name in _given_names(frames[0])})
+        lacking = self.model.card.missing_parts
+        if pose and lacking and given.pose_input(self.architecture.scene_input) is None:
+            raise EgoposeError(
+                f"{self.model.path} has no {' or '.join(lacking)} part, so it needs ready-made scene depth; "
+                "give that, or import the other weights into the same model."
+            )
+        return given
+
+    def _maps(self, scene: SceneMaps, n: int, setup: _Setup) -> tuple[Maps, bool]:
+        """Blank wherever the view shows nothing of the frame."""
+        maps, shows_wearer = Maps(setup.view.rolled(-self._roll) if self._roll else setup.view), True
+        for name in _MAP_NAMES:
+            if (batch := getattr(scene, name)) is None:
+                continue
+            values = batch[n].numpy(force=True)
+            size = image_size(values)
+            if size not in setup.seen:
+                setup.seen[size] = self.framing.seen(setup.upright, size)
+            if name == "mask":
+                shows_wearer = bool(values[setup.seen[size]].mean() >= MIN_BODY_SHARE)
+            else:
+                values = np.where(values == 0, values, values.clip(_NEAREST_DEPTH, MAX_DEPTH))
+            maps = replace(maps, **{name: values * setup.seen[size]})
+        return maps, shows_wearer
+
+
+def _framed_once(image: Rgb, setup: _Setup) -> dict[PartName, Rgb]:
+    """Parts that look at the same view share it."""
+    views = {id(framer): framer for framer in setup.framers.values()}
+    framed = {key: framer(image) for key, framer in views.items()}
+    return {name: framed[id(framer)] for name, framer in setup.framers.items()}
+
+
+def _given_names(frame: Frame) -> tuple[str, ...]:
+    return tuple(name for name in _MAP_NAMES if getattr(frame.scene, name, None) is not None)
+
+
+def _checked_height(metres: float | None) -> float:
+    if metres is not None and not HEIGHT_RANGE[0] <= metres <= HEIGHT_RANGE[1]:
+        raise EgoposeError(f"The wearer's height is {metres:g}; give it in metres, such as 1.75.")
+    return float(metres or 0)

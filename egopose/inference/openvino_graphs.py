@@ -1,0 +1,107 @@
+"""Running a module through OpenVINO. Converted graphs are kept in the user's cache folder."""
+
+import hashlib
+import inspect
+import os
+import sys
+import warnings
+from functools import cache
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import platformdirs
+import torch
+from torch import Tensor, nn
+
+from egopose.io.files import atomic
+from egopose.terminal import say
+
+# Its converter tools bring a telemetry client, which stays out altogether; they run without it.
+sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+import openvino  # noqa: E402
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("EGOPOSE_CACHE") or platformdirs.user_cache_dir("egopose")) / "graphs"
+
+
+@cache
+def _core() -> openvino.Core:
+    return openvino.Core()
+
+
+def has_bfloat16() -> bool:
+    return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+@cache
+def _announce() -> None:
+    say(f"Compiling this model for the CPU. It is done once, and kept in {cache_folder()}")
+
+
+class CompiledForward:
+    """Stands in for a module's `forward`. It compiles for one frame at a time, on the first call."""
+
+    def __init__(self, module: nn.Module, identity: str, bfloat16: bool) -> None:
+        self.module, self.identity, self.bfloat16 = module, identity, bfloat16
+        self._requests: dict[str, openvino.InferRequest] = {}
+        self._lock = Lock()
+
+    def __call__(self, *inputs: Tensor) -> Any:
+        shapes = str([(tuple(tensor.shape[1:]), tensor.dtype) for tensor in inputs])
+        with self._lock:
+            if shapes not in self._requests:
+                self._requests[shapes] = self._compile([tensor[:1] for tensor in inputs], shapes)
+            frames = [
+                self._requests[shapes].infer([tensor[n : n + 1].contiguous().numpy() for tensor in inputs])
+                for n in range(len(inputs[0]))
+            ]
+        outputs = [
+            torch.cat([torch.from_numpy(values) for values in output])
+            for output in zip(*(frame.to_tuple() for frame in frames), strict=True)
+        ]
+        return outputs if len(outputs) > 1 else outputs[0]
+
+    def _compile(self, example: list[Tensor], shapes: str) -> openvino.InferRequest:
+        key = f"{self.identity} {shapes} {_code_version(type(self.module))} {openvino.__version__}"
+        file = cache_folder() / hashlib.sha256(key.encode()).hexdigest()[:24] / "graph.xml"
+        settings = {
+            "INFERENCE_PRECISION_HINT": "bf16" if self.bfloat16 else "f32",
+            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+            "ENABLE_CPU_PINNING": False,
+        }
+        graph: Any = file
+        if not file.exists():
+            _announce()
+            graph = self._convert(example)
+            _keep(graph, file)
+        return _core().compile_model(graph, "CPU", settings).create_infer_request()
+
+    def _convert(self, example: list[Tensor]) -> openvino.Model:
+        del self.module.forward
+        try:
+            with warnings.catch_warnings(action="ignore"), torch.inference_mode(False), torch.no_grad():
+                inputs = tuple(tensor.clone() for tensor in example)
+                traced = torch.jit.trace(self.module, inputs, strict=False, check_trace=False)
+                return openvino.convert_model(traced, input=[t.shape for t in inputs], example_input=inputs)
+        finally:
+            self.module.forward = self
+
+
+def _keep(graph: openvino.Model, file: Path) -> None:
+    """A cache that is full, read-only or filled meanwhile by another process costs only time."""
+    try:
+        with atomic(file.parent) as partial:
+            partial.mkdir()
+            openvino.save_model(graph, partial / file.name, compress_to_fp16=False)
+    except (OSError, RuntimeError) as error:
+        if not file.exists():
+            say(f"Could not keep the compiled graph in {file.parent}: {error}")
+
+
+@cache
+def _code_version(kind: type) -> str:
+    """Of our networks and of a plug-in's, so that an edit never meets a stale graph."""
+    files = {Path(inspect.getfile(kind)), *(Path(__file__).parents[1] / "networks").glob("*.py")}
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
