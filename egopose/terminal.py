@@ -1,5 +1,6 @@
 """Messages and progress bars. They go to standard error, which leaves standard output to results."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
@@ -10,7 +11,10 @@ from rich.table import Column, Table
 
 T = TypeVar("T")
 
-console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+# Of the processes of one distributed run, only the first speaks.
+_RANK = next((os.environ[name] for name in ("RANK", "LOCAL_RANK", "SLURM_PROCID") if name in os.environ), "0")
+
+console = Console(quiet=_RANK != "0", stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def say(message: str) -> None:

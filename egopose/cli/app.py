@@ -6,8 +6,10 @@ from collections.abc import Sequence
 
 import typer
 
+from egopose.cli import data
 from egopose.cli.ablation import ablation
 from egopose.cli.evaluate import evaluate
+from egopose.cli.import_weights import import_weights
 from egopose.cli.synthesize import synthesize
 from egopose.cli.train import train
 from egopose.errors import EgoposeError
@@ -24,6 +26,8 @@ app.command()(train)
 app.command("eval")(evaluate)
 app.command()(ablation)
 app.command()(synthesize)
+app.command()(import_weights)
+app.add_typer(data.app, name="data")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -80,7 +80,10 @@ class FrameCache:
                     database.execute("INSERT OR IGNORE INTO digests VALUES (?, ?)", (signature, digests[-1]))
                 if len(digests) % _CHUNK == 0:
                     database.commit()
-        return digests
+        return [
+            digest if frame.depth_scale == 1 else _digest((digest, frame.depth_scale))
+            for frame, digest in zip(frames, digests, strict=True)
+        ]
 
     def decoding_settings(self) -> tuple[object, ...]:
         return self.reader.name, self.reader.decoding_options(), self.reader.camera.fingerprint()

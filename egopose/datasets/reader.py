@@ -10,15 +10,19 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 from jaxtyping import Float32
 
+from egopose.datasets.layouts import require_metres
 from egopose.datasets.sample import Label, Sample
 from egopose.errors import EgoposeError
 from egopose.geometry.camera import Camera
-from egopose.io.images import DepthMap, read_rgb
+from egopose.geometry.depth import clean_depth
+from egopose.io.images import DepthMap, read_exr, read_rgb
 from egopose.io.records import Record, validate
 from egopose.models.framing import fit_camera, image_size
 from egopose.synthesis.layout import Split
 
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
+NO_SURFACE = 999
+"""Renderers store more than this where a ray hits nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +40,7 @@ class FrameRef:
     floor: Float32[np.ndarray, "3"] | None = None
     camera: Camera | None = None
     """Where it differs from the reader's."""
+    depth_scale: float = 1.0
 
     @property
     def name(self) -> str:
@@ -102,32 +107,51 @@ class Reader(ABC, Generic[OptionsType]):
         raise NotImplementedError
 
     def read_depth(self, path: Path) -> DepthMap:
-        raise NotImplementedError
+        """Metres along the ray. `load` then caps it, so "no surface" may be any huge value."""
+        return read_exr(path)
 
     def camera_of(self, frame: FrameRef, size: tuple[int, int]) -> Camera:
         return fit_camera(frame.camera or self.camera, size, frame.image)
 
     def decoding_options(self) -> dict[str, Any]:
         """The options that change what `load` makes of the same files."""
-        return self.options.model_dump(mode="json")
+        return {}
 
     def index(self, split: Split) -> Index:
         if split not in self.splits:
             raise EgoposeError(f"{self.name} has no {split} split, only {' and '.join(self.splits)}.")
         if split not in self._indexes:
             skipped: Counter[str] = Counter()
-            self._indexes[split] = Index(list(self.list_frames(split, skipped)), skipped)
+            frames = list(self.list_frames(split, skipped))
+            require_metres([frame.joints for frame in frames if frame.joints is not None], self.root)
+            self._indexes[split] = Index(frames, skipped)
         return self._indexes[split]
 
     def load(self, frame: FrameRef) -> Sample:
         image = read_rgb(frame.image)
+
+        def spanning(path: Path, values: np.ndarray) -> np.ndarray:
+            if abs(values.shape[1] / values.shape[0] * len(image) / image.shape[1] - 1) > 0.02:
+                raise EgoposeError(
+                    "{} is {}×{} and its image {}×{}; a label must span the whole image.".format(
+                        path, *image_size(values), *image_size(image)
+                    )
+                )
+            return values
+
+        def depth(path: Path | None) -> DepthMap | None:
+            if path is None:
+                return None
+            values = spanning(path, self.read_depth(path))
+            return clean_depth(np.where(values > NO_SURFACE, np.inf, values * frame.depth_scale))
+
         return Sample(
             image,
             self.camera_of(frame, image_size(image)),
             frame.joints,
-            self.read_mask(frame.mask) if frame.mask else None,
-            self.read_depth(frame.depth_with_body) if frame.depth_with_body else None,
-            self.read_depth(frame.scene_depth) if frame.scene_depth else None,
+            spanning(frame.mask, self.read_mask(frame.mask)) if frame.mask else None,
+            depth(frame.depth_with_body),
+            depth(frame.scene_depth),
             frame.body_height,
             frame.floor,
         )

@@ -71,7 +71,12 @@ class Camera(ABC):
         width, height = self.size
         steps = [torch.arange(n, dtype=torch.float32, device=self.centre.device) for n in (width, height)]
         pixels = torch.stack(torch.meshgrid(*steps, indexing="xy"), -1)
-        return self.rays(pixels.expand(*self.max_angle.shape, -1, -1, -1))
+        batch = self.max_angle.shape
+        if batch and all((tensor == tensor[0]).all() for tensor in self._tensors().values()):
+            # The usual training batch: one camera many times over.
+            first = replace(self, **{name: tensor[0] for name, tensor in self._tensors().items()})
+            return first.pixel_rays().expand(*batch, -1, -1, -1)
+        return self.rays(pixels.expand(*batch, -1, -1, -1))
 
     def cropped(self, left: float, top: float, size: Size) -> Self:
         return replace(self, size=size, centre=self.centre - self.centre.new_tensor([left, top]))

@@ -6,9 +6,10 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 from natsort import natsorted
 
 from egopose.errors import EgoposeError
@@ -62,6 +63,17 @@ def atomic(path: Path) -> Iterator[Path]:
         _remove(partial)
 
 
+def require_vacant(path: Path) -> None:
+    if path.exists() and (path.is_file() or any(path.iterdir())):
+        raise EgoposeError(f"{path} already exists, and egopose will not overwrite it; choose another name.")
+
+
+def unused_name(path: Path) -> Path:
+    """`path`, or else the first free one of name-2, name-3 and so on."""
+    candidates = (path.with_stem(f"{path.stem}-{n}") if n > 1 else path for n in count(1))
+    return next(candidate for candidate in candidates if not candidate.exists())
+
+
 def write_bytes(path: Path, content: bytes) -> None:
     with atomic(path) as partial:
         partial.write_bytes(content)
@@ -86,6 +98,12 @@ def exclusive(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def one_at_a_time(folder: Path) -> BaseFileLock:
+    """Processes that prepare the same data take turns, and the later ones find it done."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder / ".preparing")
 
 
 def _remove(path: Path) -> None:

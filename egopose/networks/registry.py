@@ -16,6 +16,7 @@ _BUILT_IN = {
     "unet": "egopose.networks.inpainting:InpaintingUNet",
     "heatmap": "egopose.networks.heatmap:HeatmapNet",
     "voxel_pose": "egopose.networks.voxel_pose:VoxelPoseNet",
+    "realtime": "egopose.networks.realtime:RealtimeNet",
     "distance_pose": "egopose.networks.baselines:DistancePoseNet",
     "autoencoder_pose": "egopose.networks.baselines:AutoencoderPoseNet",
     "mean_pose": "egopose.networks.baselines:MeanPose",

@@ -21,13 +21,13 @@ StageName = Literal["depth", "segmentation", "inpainting", "direct_depth", "heat
 
 
 class Optimiser(Record):
-    name: Literal["adam", "adamw", "adadelta", "sgd"]
+    name: Literal["adam", "adamw", "adadelta", "sgd", "muon"]
     lr: PositiveFloat
     weight_decay: NonNegativeFloat = 0.0
     momentum: NonNegativeFloat = 0.0
     lr_by_prefix: dict[str, NonNegativeFloat] | None = None
     """Other rates for parameters whose names start so, with / for each dot. The longest prefix wins; 0 freezes."""
-    schedule: Literal["constant", "cosine", "step", "poly"] = "constant"
+    schedule: Literal["constant", "warm", "cosine", "step", "poly"] = "constant"
 
 
 class Recipe(Record):
@@ -42,6 +42,12 @@ class Recipe(Record):
     """A model folder whose part gives the first weights."""
     imagenet: bool = False
     scene_from: Literal["labels", "prediction"] = "labels"
+    scene_share: float = Field(0.0, ge=0, le=1)
+    """Of frames for which a network that estimates its own scene is given the true one instead."""
+    height_share: float = Field(0.0, ge=0, le=1)
+    """Of frames for which the network is told the wearer's height."""
+    image_side: PositiveInt | None = None
+    """Train on smaller images than the model's own, which is faster; a later stage restores the size."""
     tag: str = ""
     """Any other text makes a new run of this stage, as after a change to the code."""
 

@@ -13,6 +13,7 @@ from pytorch_lightning.callbacks import LearningRateMonitor, ModelCheckpoint, Ri
 from pytorch_lightning.plugins import TorchCheckpointIO
 
 from egopose.io.files import atomic
+from egopose.networks.rewrites import apply_rewrites
 from egopose.terminal import console, say
 from egopose.training.config import TrainConfig, TrainerConfig
 from egopose.training.cpu import depthwise_in_float32, keep_freed_memory
@@ -30,6 +31,14 @@ class _AtomicCheckpoints(TorchCheckpointIO):
 
 def uses_cuda(settings: TrainerConfig) -> bool:
     return settings.accelerator in ("auto", "cuda", "gpu") and torch.cuda.is_available()
+
+
+def _several_processes(settings: TrainerConfig) -> bool:
+    if settings.devices == "auto":
+        devices = torch.cuda.device_count() if uses_cuda(settings) else 1
+    else:
+        devices = settings.devices if isinstance(settings.devices, int) else len(settings.devices)
+    return devices * settings.num_nodes > 1
 
 
 def choose_precision(settings: TrainerConfig) -> Any:
@@ -71,6 +80,7 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
     if checkpoint.exists():
         say(f"Resuming from {checkpoint}")
     keep_freed_memory()
+    apply_rewrites(stage)
     with warnings.catch_warnings(), depthwise_in_float32(stage):
         # Lightning's advice on workers, frozen modules and resuming mid-epoch does not apply here.
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torchmetrics")
@@ -78,6 +88,9 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
             accelerator=settings.accelerator,
             devices=settings.devices,
             num_nodes=settings.num_nodes,
+            strategy="ddp_find_unused_parameters_true" if _several_processes(settings) else "auto",
+            # PyTorch synchronises batch norm only on GPUs.
+            sync_batchnorm=_several_processes(settings) and uses_cuda(settings),
             precision=choose_precision(settings),
             accumulate_grad_batches=settings.accumulate_grad_batches,
             max_steps=steps,

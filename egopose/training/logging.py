@@ -8,6 +8,7 @@ from typing import Any
 import requests
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
+from pytorch_lightning.utilities import rank_zero_only
 
 from egopose.io.images import Rgb, write_image
 from egopose.terminal import say
@@ -46,7 +47,7 @@ def build_loggers(folder: Path, settings: LoggerConfig, config: dict[str, Any]) 
 def close_loggers(loggers: list[Logger]) -> None:
     """The next stage must start a W&B run of its own."""
     for logger in loggers:
-        if isinstance(logger, WandbLogger):
+        if isinstance(logger, WandbLogger) and rank_zero_only.rank == 0:
             logger.experiment.finish()
 
 

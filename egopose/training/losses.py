@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from egopose.datasets.sample import UNLABELLED
 from egopose.geometry.camera import Camera
+from egopose.geometry.depth import MAX_DEPTH
 from egopose.geometry.sampling import cell_pixels
 from egopose.geometry.voxels import VoxelGrid
 from egopose.networks.layers import enlarge
@@ -18,7 +19,7 @@ HEATMAP_SIGMA = 0.02
 
 
 def masked_mean(values: Tensor, valid: Bool[Tensor, "..."]) -> Tensor:
-    return (values * valid).sum() / valid.sum().clamp(min=1)
+    return (values * valid).sum() / valid.expand_as(values).sum().clamp(min=1)
 
 
 def sobel(depth: Map) -> Float[Tensor, "2 batch height width"]:
@@ -47,6 +48,33 @@ def hu_depth_losses(predicted: Map, truth: Map) -> dict[str, Tensor]:
     }
 
 
+def log_depth_losses(predicted: Map, truth: Map) -> dict[str, Tensor]:
+    """The error of log depth, and its change over one and four pixels, which keeps edges sharp."""
+    valid = truth > 0
+    error = predicted.log() - truth.where(valid, 1).log()
+    # Anything farther than the labels reach is as good as their limit.
+    error = error.where((truth < MAX_DEPTH) | (error < 0), 0)
+    edges = [
+        masked_mean(
+            error[:, ::step, ::step].diff(dim=axis).abs(),
+            ~(~valid[:, ::step, ::step]).unfold(axis, 2, 1).any(-1),
+        )
+        for step in (1, 4)
+        for axis in (1, 2)
+    ]
+    return {"scene": masked_mean(error.abs(), valid), "scene_edges": torch.stack(edges).mean()}
+
+
+def mask_loss(logits: Map, mask: UInt8[Tensor, "batch rows columns"]) -> Tensor:
+    """Binary cross-entropy against the share of each cell that the body covers."""
+    labelled = mask != UNLABELLED
+    labels = torch.stack([(mask > 0) & labelled, labelled], 1).float()
+    body, weight = functional.adaptive_avg_pool2d(labels, logits.shape[1:]).unbind(1)
+    return masked_mean(
+        functional.binary_cross_entropy_with_logits(logits, body, reduction="none"), weight == 1
+    )
+
+
 def segmentation_loss(
     logits: Float[Tensor, "batch classes rows columns"], mask: UInt8[Tensor, "batch height width"]
 ) -> Tensor:
@@ -60,11 +88,14 @@ def heatmap_loss(
     logits: Float[Tensor, "batch 15 rows columns"], joints: Float[Tensor, "batch 15 3"], camera: Camera
 ) -> Tensor:
     """Cross-entropy against a Gaussian at the projection of each joint that is in view."""
-    pixels = camera.project(joints)
-    squared = (cell_pixels(logits, camera.size) - pixels[:, :, None]).square().sum(-1)
+    pixels, cells = camera.project(joints), cell_pixels(logits, camera.size).unflatten(0, logits.shape[2:])
+    squared = (cells[0, :, 0] - pixels[..., :1]).square(), (cells[:, 0, 1] - pixels[..., 1:]).square()
     # The clamp keeps the tails out of the denormal range, where CPUs crawl.
-    exponent = (-0.5 * squared / (HEATMAP_SIGMA * camera.size[0]) ** 2).clamp(min=-30)
-    entropy = -(exponent.softmax(-1) * logits.flatten(2).log_softmax(-1)).sum(-1)
+    across, down = (
+        (-0.5 * s / (HEATMAP_SIGMA * camera.size[0]) ** 2).clamp(min=-20).softmax(-1) for s in squared
+    )
+    target = (down[..., None] * across[:, :, None]).flatten(2)
+    entropy = -(target * logits.flatten(2).log_softmax(-1)).sum(-1)
     return masked_mean(entropy, camera.sees(joints) & camera.contains(pixels))
 
 

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from functools import partial
 
+from timm.optim import Muon
 from torch import nn, optim
 
 from egopose.errors import EgoposeError
@@ -37,6 +38,7 @@ def build_optimiser(
         "adam": partial(optim.Adam, fused=True),
         "adamw": partial(optim.AdamW, fused=True),
         "adadelta": partial(optim.Adadelta, foreach=True),
+        "muon": partial(Muon, adjust_lr_fn="match_rms_adamw", nesterov=True),
         "sgd": partial(optim.SGD, momentum=settings.momentum),
     }[settings.name]
     optimiser = kind(
@@ -49,9 +51,12 @@ def build_optimiser(
 
 def rate_factor(schedule: str, step: int, steps: int) -> float:
     done = min(step / steps, 1.0)
+    warmth = min((step + 1) / (WARM_UP_SHARE * steps), 1.0)
     match schedule:
+        case "warm":
+            return warmth
         case "cosine":
-            return min((step + 1) / (WARM_UP_SHARE * steps), 1.0) * (1 + math.cos(math.pi * done)) / 2
+            return warmth * (1 + math.cos(math.pi * done)) / 2
         case "step":  # Hu et al.: a tenth after each quarter
             return 0.1 ** min(int(4 * done), 3)
         case "poly":  # HRNet on LIP

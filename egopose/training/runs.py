@@ -6,34 +6,23 @@ resumes or reuses, a changed setting makes a new folder, and experiments share t
 
 import hashlib
 import json
-import shlex
-import subprocess
-import sys
-from pathlib import Path
 from typing import Any
 
 import torch
-from omegaconf import OmegaConf
-from pytorch_lightning import seed_everything
-from torch import nn
 
-from egopose.datasets.cache import FrameCache, TrainingSize
-from egopose.datasets.datamodule import FramesDataModule, Source
+from egopose.datasets.cache import FrameCache
+from egopose.datasets.datamodule import Source
 from egopose.datasets.reader import Reader
 from egopose.datasets.registry import open_dataset
 from egopose.errors import EgoposeError, choose
 from egopose.io.calibration import StoredCamera
-from egopose.io.files import exclusive, remove_partial_writes, write_bytes
-from egopose.models.card import Architecture, PartName, Provenance
-from egopose.models.folder import CARD, ModelFolder, save_model
-from egopose.models.framing import Framing
-from egopose.models.pipeline import Pipeline
+from egopose.io.files import one_at_a_time
+from egopose.models.folder import CARD, ModelFolder
 from egopose.networks.baselines import MeanPose
 from egopose.networks.registry import build_network
 from egopose.terminal import say
-from egopose.training.config import DataConfig, Recipe, StageName, TrainConfig
-from egopose.training.fitting import RESUME_FILE, choose_workers, fit
-from egopose.training.initial_weights import initialise
+from egopose.training.config import DataConfig, StageName, TrainConfig
+from egopose.training.run import Run
 from egopose.training.stages import STAGES
 
 
@@ -57,9 +46,10 @@ class _Planner:
         # Mistakes in late stages show now, not after hours of training.
         for stage in order:
             self._check(stage)
-        for stage in order:
-            for source in self._sources(stage):
-                source.index("train")
+        with one_at_a_time(self.config.cache):
+            for source in (source for stage in order for source in self._sources(stage)):
+                source.index("train"), source.index("val")
+                self._data_record(source)
         for stage in order:
             self._done[stage] = self._run(
                 stage, needed_by=None if self.config.stage.name in (stage, "all") else name
@@ -128,12 +118,13 @@ class _Planner:
         )
         earlier = [self._done[before] for before in needs.after]
         data = {source.reader.name: self._data_record(source) for source in self._sources(name)}
+        # Without defaults, so that a new setting leaves earlier runs valid.
         identity = {
-            "part": config.model.parts[needs.trains].model_dump(mode="json"),
+            "part": config.model.parts[needs.trains].model_dump(mode="json", exclude_defaults=True),
             "framing": (config.model.fit, config.model.ignore_affine),
             "scene_input": config.model.scene_input if needs.trains == "pose" else None,
             "camera": StoredCamera.of(self._reader(config.data).camera).model_dump(exclude={"max_angle"}),
-            "recipe": recipe.model_dump(mode="json", exclude={"start", "mix"}),
+            "recipe": recipe.model_dump(mode="json", exclude={"start", "mix"}, exclude_defaults=True),
             "start": recipe.start and ModelFolder.open(recipe.start).card.checksums[needs.trains],
             "earlier": [model.card.checksums for model in earlier],
             "data": data,
@@ -147,88 +138,5 @@ class _Planner:
             return ModelFolder.open(folder)
         reason = f"Stage {needed_by} needs {name}, which is not trained yet. " if needed_by else ""
         say(f"{reason}Training {name} into {folder}")
-        with exclusive(folder):
-            remove_partial_writes(folder)
-            return self._train(name, recipe, earlier, data, folder)
-
-    def _train(
-        self,
-        name: StageName,
-        recipe: Recipe,
-        earlier: list[ModelFolder],
-        data_record: dict[str, Any],
-        folder: Path,
-    ) -> ModelFolder:
-        config = self.config
-        seed_everything(config.seed, verbose=False)
-        owners = {part: model for model in earlier for part in model.card.architecture.parts}
-        pipeline = self._assemble(name, recipe, owners)
-        stage, camera = STAGES[name](pipeline, recipe), self._reader(config.data).camera
-        size = TrainingSize(Framing.of(config.model, camera), stage.image_size(), stage.depth_size())
-        data = FramesDataModule(
-            self._sources(name),
-            size,
-            config.cache,
-            recipe.augment,
-            recipe.batch_size,
-            config.trainer.validation_frames,
-            config.seed,
-            choose_workers(config.trainer),
-        )
-        write_bytes(folder / "config.yaml", OmegaConf.to_yaml(config.model_dump(mode="json")).encode())
-        mean_pose, network = data.mean_pose(), pipeline.parts[stage.trained[0]]
-        if isinstance(network, MeanPose):
-            network.joints.copy_(torch.as_tensor(mean_pose))
-        validation = {} if isinstance(network, MeanPose) else fit(stage, data, folder, config)
-
-        record = Provenance(
-            source=f"stage {name}",
-            data=data_record,
-            recipe=recipe.model_dump(mode="json") | {"seed": config.seed},
-            validation=validation,
-            command=shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]),
-            git_commit=_git_commit(),
-        )
-        parts = pipeline.architecture.parts
-        provenance = {
-            part: record if part in stage.trained else owners[part].card.provenance[part] for part in parts
-        }
-        states = {part: pipeline.parts[part].state_dict() for part in parts}
-        model = save_model(
-            folder,
-            pipeline.architecture,
-            states,
-            camera,
-            provenance,
-            None if mean_pose is None else mean_pose.tolist(),
-        )
-        (folder / RESUME_FILE).unlink(missing_ok=True)
-        return model
-
-    def _assemble(self, name: StageName, recipe: Recipe, owners: dict[PartName, ModelFolder]) -> Pipeline:
-        """The earlier stages' parts, and the one to train."""
-        model, part = self.config.model, STAGES[name].needs(self.config.model).trains
-        networks: dict[PartName, nn.Module] = {key: owner.network(key) for key, owner in owners.items()}
-        if part not in networks:
-            networks[part] = build_network(model.parts[part].network, model.parts[part].settings)
-            # The heatmap network lives on inside the pose network.
-            if not isinstance(networks[part], MeanPose):
-                initialise(
-                    networks[part], part, recipe, networks.pop("heatmap") if "heatmap" in owners else None
-                )
-        architecture: Architecture = model.model_copy(
-            update={"parts": {key: model.parts[key] for key in networks}}
-        )
-        return Pipeline(architecture, networks).channels_last()
-
-
-def _git_commit() -> str | None:
-    """Of this package, when it runs from a checkout."""
-    checkout = Path(__file__).parents[2]
-    if not (checkout / ".git").exists():
-        return None
-    command = ["git", "-C", str(checkout), "describe", "--always", "--dirty", "--abbrev=40"]
-    try:
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
-    except (OSError, subprocess.CalledProcessError):
-        return None
+        run = Run(name, config, recipe, self._sources(name), self._reader(config.data).camera, earlier)
+        return run.train_into(folder, data)

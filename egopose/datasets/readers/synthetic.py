@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -88,9 +87,6 @@ class SyntheticReader(Reader[Options]):
 
     def read_depth(self, path: Path) -> DepthMap:
         return read_raw(path).astype(np.float32) / layout.DEPTH_STEPS_PER_METRE
-
-    def decoding_options(self) -> dict[str, Any]:
-        return {}
 
     def _render(self, splits: tuple[Split, ...]) -> None:
         if not self.options.render:

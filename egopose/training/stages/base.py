@@ -99,7 +99,8 @@ class Stage(LightningModule):
 
     def validation_step(self, batch: Batch, batch_index: int) -> Any:
         validation = self.validate(batch)
-        for name, metric in self.metrics.items():
+        for name in (name for name in self.metrics if name in validation.metrics):
+            metric = self.metrics[name]
             metric.update(validation.metrics[name])  # type: ignore[operator]
             self.log(f"val/{name}", metric, batch_size=len(batch.image))  # type: ignore[arg-type]
         return validation.draw

@@ -1,63 +1,84 @@
 """3D joints, from the image and whichever depth map the model takes."""
 
+from dataclasses import replace
+
+import numpy as np
+import torch
 from torch import Tensor
 
-from egopose.datasets.sample import UNLABELLED, Batch
-from egopose.evaluation.pose_metrics import POSE_METRICS
+from egopose.datasets.sample import UNLABELLED, Batch, Label
+from egopose.evaluation.map_metrics import depth_errors, mask_iou
+from egopose.evaluation.scores import score_poses
 from egopose.geometry.camera import Size
+from egopose.geometry.sampling import map_size, resize_maps
 from egopose.models.card import SCENE_PARTS, Architecture
 from egopose.models.pipeline import SceneMaps
-from egopose.networks.pose import PoseOutput
 from egopose.training.config import StageName
-from egopose.training.losses import heatmap_loss, volume_loss
+from egopose.training.pose_losses import pose_losses
 from egopose.training.stages.base import Needs, Stage, Validation
+from egopose.viz.maps import colour_depth
 from egopose.viz.skeleton import draw_skeleton
 
 
 class PoseStage(Stage):
-    metric_names = ("mpjpe", "pa_mpjpe")
+    metric_names = ("mpjpe", "pa_mpjpe", "iou", "abs_rel")
 
     @staticmethod
     def needs(architecture: Architecture) -> Needs:
         after: tuple[StageName, ...] = SCENE_PARTS[architecture.scene_input]
-        return Needs("pose", ("joints",), after + (("heatmap",) if "heatmap" in architecture.parts else ()))
+        # A network with mask and depth outputs also learns from frames that have no pose.
+        labels: tuple[Label, ...] = () if architecture.scene_input == "own" else ("joints",)
+        return Needs("pose", labels, after + (("heatmap",) if "heatmap" in architecture.parts else ()))
 
     def depth_size(self) -> Size:
         side = self.pipeline.architecture.parts["pose"].scene_side
         return side, side
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        output = self._predict(batch, self._training_scene(batch))
-        terms = {
-            "joints": (output.joints - batch.joints).abs().mean(),
-            "distance": (output.joints - batch.joints).norm(dim=-1).mean(),
-        }
-        if output.volume_logits is not None and output.grid is not None:
-            terms["volume"] = volume_loss(output.volume_logits, batch.joints, output.grid)
-        if output.heatmap_logits is not None:
-            terms["heatmap"] = heatmap_loss(output.heatmap_logits, batch.joints, batch.camera)
-        return terms
-
-    def validate(self, batch: Batch) -> Validation:
-        """Always from the predicted scene, as at test time."""
-        joints = self._predict(batch, self.pipeline.scene(batch.image)).joints
-        both = batch.camera.project(joints), batch.camera.project(batch.joints)
-        return Validation(
-            {
-                name: POSE_METRICS[name](joints.cpu(), batch.joints.cpu()).mean(-1).float().to(self.device)
-                for name in self.metric_names
-            },
-            lambda n: [draw_skeleton(batch.image[n], pixels[n]) for pixels in both],
+        heights = batch.body_height * self._lot(batch, self.recipe.height_share, 1)
+        return pose_losses(
+            self.pipeline.pose(batch.image, batch.camera, self._training_scene(batch), heights), batch
         )
 
-    def _predict(self, batch: Batch, scene: SceneMaps) -> PoseOutput:
-        return self.pipeline.pose(batch.image, batch.camera, scene, batch.body_height)
+    def validate(self, batch: Batch) -> Validation:
+        """As at test time: from the predicted scene, and without the wearer's height."""
+        output, scene = self.pipeline(batch.image, batch.camera, SceneMaps())
+        poses = output.joints.numpy(force=True), batch.joints.numpy(force=True)
+        errors = score_poses(*poses, ["mpjpe", "pa_mpjpe"])
+        metrics = {name: batch.joints.new_tensor(values.mean(1)) for name, values in errors.items()}
+        if scene.mask is not None:
+            labelled = resize_maps(batch.mask, map_size(scene.mask))
+            metrics["iou"] = mask_iou(
+                scene.mask & (labelled != UNLABELLED), (labelled > 0) & (labelled != UNLABELLED)
+            )
+        if scene.scene_depth is not None:
+            metrics |= depth_errors(
+                scene.scene_depth, resize_maps(batch.scene_depth, map_size(scene.scene_depth))
+            )
+        pixels = batch.camera.project(output.joints), batch.camera.project(batch.joints.nan_to_num())
+        depths = () if scene.scene_depth is None else (scene.scene_depth, batch.scene_depth)
+        return Validation(
+            metrics,
+            lambda n: [
+                *(draw_skeleton(batch.image[n], p[n]) for p in pixels),
+                *(colour_depth(d[n]) for d in depths),
+            ],
+        )
+
+    def _lot(self, batch: Batch, share: float, kind: int) -> Tensor:
+        """Which frames get a hint. It depends only on the step, so a resumed run draws the same."""
+        draws = np.random.default_rng([self.global_step, self.global_rank, kind]).random(len(batch.image))
+        return torch.from_numpy(draws < share).to(batch.image.device)
 
     def _training_scene(self, batch: Batch) -> SceneMaps:
         """The labels if the recipe asks for them and every frame has them, else the earlier stages' maps."""
         kind = self.pipeline.architecture.scene_input
         if kind == "none":
             return SceneMaps()
+        if kind == "own":
+            return SceneMaps(
+                scene_depth=batch.scene_depth * self._lot(batch, self.recipe.scene_share, 2)[:, None, None]
+            )
 
         def if_all_have(label: Tensor, known: Tensor) -> Tensor | None:
             return label if known.flatten(1).any(1).all() else None
@@ -78,4 +99,4 @@ class FinetuneStage(PoseStage):
 
     @staticmethod
     def needs(architecture: Architecture) -> Needs:
-        return Needs("pose", ("joints",), after=("pose",))
+        return replace(PoseStage.needs(architecture), after=("pose",))

@@ -1,0 +1,46 @@
+# @package _global_
+# One small network for mask, scene and pose. experiment=bundled trained the weights that ship with egopose.
+model:
+  name: realtime
+  scene_input: own
+  fit: lens
+  parts:
+    pose:
+      network: realtime
+      image_size: [192, 192]
+      scene_side: 96
+      settings:
+        backbone: mobilenetv4_conv_small.e2400_r224_in1k
+        widths: [96, 64, 48]
+        token_width: 128
+        sees_scene: true
+
+recipes:
+  pose: &pose
+    steps: 3000
+    batch_size: 32
+    optimizer:
+      name: adamw
+      lr: 2e-3
+      weight_decay: 0.03
+      lr_by_prefix: {pose/graph/pyramid/encoder: 1e-3}
+    loss:
+      joints: 0
+      volume: 0
+      distance: 8
+      heatmap: 0.25
+      ray: 3
+      range: 3
+      confidence: 0.3
+      mask: 3
+      scene: 2
+      scene_edges: 2
+      floor: 1
+      penetration: 4
+    augment: {rotation: 15, colour: 0.4}
+    scene_share: 0.25
+    height_share: 0.4
+    image_side: null
+  finetune:
+    <<: *pose
+    steps: 0

@@ -1,0 +1,134 @@
+"""What the downloads' readers share: finding folders however they were unpacked, and checking guesses."""
+
+import re
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat
+
+from egopose.errors import EgoposeError
+from egopose.geometry.skeleton import JOINT_COUNT, bone_lengths
+from egopose.io.files import list_files, list_folders
+from egopose.io.images import IMAGE_SUFFIXES
+from egopose.io.pickles import read_pickle
+from egopose.io.records import Record
+from egopose.synthesis.layout import Split
+
+MAX_NESTING = 6
+# These hold an entry for every frame, and never a sequence.
+_PER_FRAME = re.compile(r"(imgs?|segs?|depths?(_no_?body)?|rendered|img_\d+|.*_(images|segmentations))")
+# Of a thigh or shin, in metres, with room for bad labels.
+_PLAUSIBLE_LEG_BONE = (0.15, 1.0)
+_THIGHS_AND_SHINS = (7, 8, 11, 12)
+
+
+def find_folders(root: Path, matches: Callable[[Path], bool], what: str) -> list[Path]:
+    """`root`, or the folders below it, that match. `what` says in an error what was looked for."""
+
+    def search(folder: Path, depth: int) -> Iterator[Path]:
+        if matches(folder):
+            yield folder
+        elif depth < MAX_NESTING and not (depth and _PER_FRAME.fullmatch(folder.name)):
+            for child in list_folders(folder):
+                yield from search(child, depth + 1)
+
+    if not root.is_dir():
+        raise EgoposeError(f"{root} is not a folder; unpack the download there, or give its root.")
+    if not (found := list(search(root.resolve(), 0))):
+        present = ", ".join(sorted(entry.name for entry in root.iterdir())[:6]) or "nothing"
+        raise EgoposeError(f"Expected {what} in or below {root}, and found {present}; check the root.")
+    return found
+
+
+def by_name(
+    folders: Sequence[Path], name: Callable[[Path], str] = lambda folder: folder.name
+) -> dict[str, Path]:
+    named: dict[str, Path] = {}
+    for folder in folders:
+        if named.setdefault(name(folder), folder) != folder:
+            raise EgoposeError(
+                f"{named[name(folder)]} and {folder} are the same sequence; give a root with one."
+            )
+    return named
+
+
+def frame_number(name: str) -> int | None:
+    digits = re.search(r"(\d{1,12})\D*$", Path(name).stem)
+    return int(digits[1]) if digits else None
+
+
+def numbered_images(folder: Path) -> dict[int, Path]:
+    files = list_files(folder, IMAGE_SUFFIXES) if folder.is_dir() else []
+    return {number: file for file in files if (number := frame_number(file.name)) is not None}
+
+
+def existing(path: Path) -> Path | None:
+    return path if path.is_file() else None
+
+
+def mismatch(source: object, option: str, expected: str, found: str) -> EgoposeError:
+    return EgoposeError(f"{source}: expected {expected}, and found {found}; set the option {option}.")
+
+
+def read_entries(path: Path, keys: Mapping[str, str]) -> list[dict[str, Any]]:
+    """A pickled list of dicts that have these keys; each maps to the option that names it."""
+    entries = read_pickle(path)
+    if not isinstance(entries, list | tuple) or not all(isinstance(entry, dict) for entry in entries):
+        raise EgoposeError(f"{path}: expected a list of dicts, and found {type(entries).__name__}.")
+    for key, option in keys.items():
+        if entries and not any(key in entry for entry in entries):
+            raise mismatch(path, option, f"the key {key!r}", ", ".join(map(str, entries[0])))
+    return list(entries)
+
+
+def as_pose(value: Any, source: object, scale: float = 1.0) -> np.ndarray | str:
+    """The joints in metres, or else why the frame is skipped."""
+    if value is None:
+        return "no pose"
+    pose = np.asarray(value)
+    if pose.shape != (JOINT_COUNT, 3) or pose.dtype.kind not in "fiu":
+        raise EgoposeError(f"{source}: expected poses of shape (15, 3), and found {pose.dtype} {pose.shape}.")
+    return (pose * scale).astype(np.float32) if np.isfinite(pose).all() else "a NaN pose"
+
+
+def leg_bone_length(poses: Sequence[np.ndarray]) -> float:
+    sample = torch.from_numpy(np.stack(poses[:: 1 + len(poses) // 1000]))
+    return float(bone_lengths(sample)[:, _THIGHS_AND_SHINS].median())
+
+
+def require_metres(poses: Sequence[np.ndarray], source: object) -> None:
+    if poses and not _PLAUSIBLE_LEG_BONE[0] < (length := leg_bone_length(poses)) < _PLAUSIBLE_LEG_BONE[1]:
+        raise mismatch(source, "pose_scale", "thighs and shins of about 0.4 m", f"{length:.4g} m")
+
+
+class PoseUnits(Record):
+    pose_scale: PositiveFloat = 1.0
+    """Metres for each unit of the stored joints."""
+
+
+class HeldOut(Record):
+    """For a download with no official split."""
+
+    validation_sequences: list[str] | None = None
+    """By default about a tenth of the training sequences, chosen by name; [] trains on them all."""
+    test_sequences: list[str] = []  # noqa: RUF012 (pydantic copies it)
+
+    def assign(self, names: Sequence[str], source: object) -> dict[str, Split]:
+        for option in ("validation_sequences", "test_sequences"):
+            if unknown := set(getattr(self, option) or ()) - set(names):
+                raise mismatch(source, option, f"a sequence {min(unknown)!r}", ", ".join(names[:8]))
+        rest = [name for name in names if name not in self.test_sequences]
+        validation = set(_carve(rest) if self.validation_sequences is None else self.validation_sequences)
+        splits: dict[str, Split] = {name: "val" if name in validation else "train" for name in rest}
+        return splits | dict.fromkeys(self.test_sequences, "test")
+
+
+def _carve(names: Sequence[str]) -> list[str]:
+    """By a hash of the name, so that a sequence keeps its side when others come and go."""
+    lots = {name: zlib.crc32(name.encode()) % 100 for name in names}
+    chosen = sorted((name for name in names if lots[name] < 10), key=lots.__getitem__)
+    return (chosen or sorted(names, key=lots.__getitem__)[:1])[: len(names) // 2]

@@ -1,0 +1,74 @@
+"""Downloaded pickles and checkpoints. Only what an allow-list names is ever built, so nothing in them runs."""
+
+import codecs
+import io
+import pickle
+import re
+import warnings
+import zipfile
+from collections import OrderedDict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy._core import multiarray, numeric
+
+from egopose.errors import EgoposeError, UnreadableFile
+from egopose.io.files import MEBIBYTE, require_file
+
+MAX_PICKLE_BYTES = 1024 * MEBIBYTE
+MAX_CHECKPOINT_BYTES = 8192 * MEBIBYTE
+
+_NUMPY = {
+    "multiarray._reconstruct": multiarray._reconstruct,
+    "multiarray.scalar": multiarray.scalar,
+    "numeric._frombuffer": numeric._frombuffer,  # type: ignore[attr-defined]
+}
+_ALLOWED: dict[str, Any] = {
+    **{f"numpy.{core}.{name}": value for core in ("core", "_core") for name, value in _NUMPY.items()},
+    "numpy.ndarray": np.ndarray,
+    "numpy.dtype": np.dtype,
+    "_codecs.encode": codecs.encode,  # how protocol 2 spells bytes
+    "collections.OrderedDict": OrderedDict,
+}
+
+
+class _DataUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if f"{module}.{name}" not in _ALLOWED:
+            raise pickle.UnpicklingError(f"GLOBAL {module}.{name}")
+        return _ALLOWED[f"{module}.{name}"]
+
+
+def read_pickle(path: Path) -> Any:
+    """Lists, dicts, numbers, text and NumPy arrays."""
+    content = io.BytesIO(require_file(path, MAX_PICKLE_BYTES).read_bytes())
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _DataUnpickler(content, encoding="latin1").load()
+    except Exception as error:  # a damaged pickle can raise anything
+        raise _refusal(path, error, "pickle") from None
+
+
+def read_checkpoint(path: Path) -> Any:
+    """A file of torch.save. The authors' settings, an EasyDict, arrive as a plain dict."""
+    require_file(path, MAX_CHECKPOINT_BYTES)
+    allowed = [
+        *((value, name) for name, value in _ALLOWED.items()),
+        *{type(np.dtype(code)) for code in "?bhilqBHILQefdUS"},
+        (OrderedDict, "easydict.EasyDict"),
+    ]
+    try:
+        with torch.serialization.safe_globals(allowed), warnings.catch_warnings(action="ignore"):
+            return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    except Exception as error:
+        raise _refusal(path, error, "PyTorch checkpoint") from None
+
+
+def _refusal(path: Path, error: Exception, kind: str) -> EgoposeError:
+    if named := re.search(r"GLOBAL ([\w.]{1,100})", str(error)):
+        return EgoposeError(
+            f"{path} names {named[1]}, which is not plain data, so it was refused without running."
+        )
+    return UnreadableFile(f"{path} is cut off or not a {kind} of plain data; download it again.")

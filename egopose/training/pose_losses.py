@@ -1,0 +1,60 @@
+"""The loss terms of whichever outputs a pose network gives."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from egopose.datasets.sample import Batch
+from egopose.geometry.contact import distance_behind
+from egopose.geometry.sampling import map_size, resize_maps
+from egopose.networks.pose import PoseOutput
+from egopose.training.losses import heatmap_loss, log_depth_losses, mask_loss, masked_mean, volume_loss
+
+CONFIDENT_WITHIN = 0.1
+"""A learnt confidence is the probability that the joint is within this many metres."""
+
+# Stands in for a missing pose: behind the camera and outside the cube, where no term looks.
+_NOWHERE = (0.0, 0.0, -1.0)
+
+
+def pose_losses(output: PoseOutput, batch: Batch) -> dict[str, Tensor]:
+    known = batch.joints.isfinite().all(-1)
+    truth = batch.joints.where(known[..., None], batch.joints.new_tensor(_NOWHERE))
+    errors = (output.joints - truth).norm(dim=-1)
+    terms = {
+        "joints": masked_mean((output.joints - truth).abs().mean(-1), known),
+        "distance": masked_mean(errors, known),
+    }
+    if output.volume_logits is not None and output.grid is not None:
+        terms["volume"] = volume_loss(output.volume_logits, truth, output.grid)
+    if output.heatmap_logits is not None:
+        terms["heatmap"] = heatmap_loss(output.heatmap_logits, truth, batch.camera)
+    if output.first_joints is not None:
+        terms |= _ray_and_range(output.first_joints, truth, known & batch.camera.sees(truth))
+    if output.confidence_logits is not None:
+        close = ((errors < CONFIDENT_WITHIN) & known).float()
+        terms["confidence"] = functional.binary_cross_entropy_with_logits(output.confidence_logits, close)
+    if output.mask_logits is not None:
+        terms["mask"] = mask_loss(output.mask_logits, batch.mask)
+    if output.floor is not None:
+        terms["floor"] = masked_mean((output.floor - batch.floor).norm(dim=-1), batch.floor.any(-1))
+    if output.scene_depth is not None:
+        terms |= log_depth_losses(
+            output.scene_depth, resize_maps(batch.scene_depth, map_size(output.scene_depth))
+        )
+        ours, theirs = (
+            distance_behind(pose, batch.scene_depth, batch.camera) for pose in (output.joints, truth)
+        )
+        # A foot under a table is behind a surface without being inside it.
+        terms["penetration"] = masked_mean(ours.clamp(0, 0.3), known & (theirs < 0))
+    return terms
+
+
+def _ray_and_range(joints: Tensor, truth: Tensor, seen: Tensor) -> dict[str, Tensor]:
+    """A joint's direction and its distance, apart, so that near joints count as much as far ones."""
+    ours, theirs = (functional.normalize(pose, dim=-1) for pose in (joints, truth))
+    ratio = joints.norm(dim=-1) / truth.norm(dim=-1).clamp(min=0.01)
+    return {
+        "ray": masked_mean((ours - theirs).norm(dim=-1), seen),
+        "range": masked_mean(torch.log(ratio).abs(), seen),
+    }
