@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from egopose.geometry.fisheye import FisheyeCamera
     from egopose.geometry.skeleton import JOINT_NAMES
     from egopose.inference.loading import load
+    from egopose.inference.streaming import stream
     from egopose.prediction import Prediction
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "PinholeCamera",
     "Prediction",
     "load",
+    "stream",
 ]
 
 _HOMES = {
@@ -40,6 +42,7 @@ _HOMES = {
     "PinholeCamera": "geometry.camera",
     "Prediction": "prediction",
     "load": "inference.loading",
+    "stream": "inference.streaming",
 }
 
 

@@ -10,6 +10,7 @@ from egopose.cli import data
 from egopose.cli.ablation import ablation
 from egopose.cli.evaluate import evaluate
 from egopose.cli.import_weights import import_weights
+from egopose.cli.predict import predict
 from egopose.cli.synthesize import synthesize
 from egopose.cli.train import train
 from egopose.errors import EgoposeError
@@ -22,6 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(predict)
 app.command()(train)
 app.command("eval")(evaluate)
 app.command()(ablation)

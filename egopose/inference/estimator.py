@@ -13,6 +13,7 @@ from egopose.errors import EgoposeError
 from egopose.geometry.camera import Camera, Size, roll
 from egopose.geometry.depth import MAX_DEPTH, clean_depth
 from egopose.inference.engines import Engine
+from egopose.inference.lens_check import check_lens
 from egopose.io.images import DepthMap, Rgb, as_rgb
 from egopose.models.card import PartName
 from egopose.models.folder import ModelFolder
@@ -23,6 +24,8 @@ from egopose.prediction import Frame, Maps, Prediction
 HEIGHT_RANGE = (0.8, 2.5)
 # A frame shows its wearer if the mask covers this share of the view.
 MIN_BODY_SHARE = 0.01
+# How many frames of a camera are searched for an image circle.
+LENS_CHECKS = 10
 _NEAREST_DEPTH = 0.01
 _MAP_NAMES = tuple(field.name for field in fields(SceneMaps))
 
@@ -41,13 +44,16 @@ class _Setup:
 class Estimator:
     """Made by `egopose.load`."""
 
-    def __init__(self, model: ModelFolder, engine: Engine, rotation: float = 0.0) -> None:
+    def __init__(
+        self, model: ModelFolder, engine: Engine, rotation: float = 0.0, checks_lens: bool = True
+    ) -> None:
         self.model, self.engine = model, engine
         self.architecture = model.card.architecture
         self.camera = model.card.camera.camera()
         """Assumed for frames that come without one."""
         self.framing = Framing.of(self.architecture, self.camera)
-        self._roll = math.radians(rotation)
+        self.rotation, self._roll, self._checks_lens = rotation, math.radians(rotation), checks_lens
+        self._fitted: LRUCache[object, tuple[Camera, int]] = LRUCache(16)
         self._setups: LRUCache[bytes, _Setup] = LRUCache(16)
 
     def __call__(
@@ -59,15 +65,37 @@ class Estimator:
         body_height: float | None = None,
     ) -> Prediction:
         """`image` and `scene_depth` are the calibrated frame, its central square, or scaled copies of either."""
+        return self.predict([self.frame(image, camera, scene_depth, body_height)])[0]
+
+    def frame(
+        self,
+        image: Rgb,
+        camera: Camera | None = None,
+        scene_depth: DepthMap | None = None,
+        body_height: float | None = None,
+        subject: object = "The image",
+    ) -> Frame:
+        """Check the inputs and pair them with their cameras, for `predict`. `subject` names them in errors."""
         image, camera, scene = as_rgb(image), camera or self.camera, None
         if scene_depth is not None:
-            depth = clean_depth(np.asarray(scene_depth))
-            if depth.ndim != 2:
+            depth = np.asarray(scene_depth)
+            if depth.ndim != 2 or not (depth < MAX_DEPTH).any(where=depth > 0):
                 raise EgoposeError(
-                    f"scene_depth has shape {depth.shape}; expected (height, width), in metres."
+                    f"{subject}: its depth must be one channel in metres, with a surface within 10 m."
                 )
-            scene = Maps(fit_camera(camera, image_size(depth), "scene_depth"), scene_depth=depth)
-        return self.predict([Frame(image, fit_camera(camera, image_size(image)), scene, body_height)])[0]
+            scene = Maps(
+                fit_camera(camera, image_size(depth), f"{subject}: its depth"), scene_depth=clean_depth(depth)
+            )
+        key = camera.fingerprint(), image.shape
+        if key not in self._fitted:
+            self._fitted[key] = (
+                fit_camera(camera, image_size(image), subject),
+                LENS_CHECKS * self._checks_lens,
+            )
+        fitted, checks_left = self._fitted[key]
+        if checks_left:
+            self._fitted[key] = fitted, 0 if check_lens(image, fitted, subject) else checks_left - 1
+        return Frame(image, fitted, scene, body_height)
 
     @torch.inference_mode()
     def predict(self, frames: Sequence[Frame]) -> list[Prediction]:

@@ -15,14 +15,16 @@ def load(
     precision: str = "auto",
     device: str = "auto",
     rotation: float = 0.0,
+    check_lens: bool = True,
 ) -> Estimator:
     """An estimator from a model folder; by default, the model that comes with egopose.
 
     `rotation` is for a camera mounted askew: the degrees by which its frames must turn clockwise
-    for the wearer's torso to be at the bottom.
+    for the wearer's torso to be at the bottom. `check_lens` refuses frames whose image circle defies
+    their calibration.
     """
     model = ModelFolder.open(BUNDLED if weights is None else Path(weights))
-    return Estimator(model, build_engine(model, precision, device), rotation)
+    return Estimator(model, build_engine(model, precision, device), rotation, check_lens)
 
 
 def describe(estimator: Estimator) -> str:

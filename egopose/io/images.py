@@ -69,7 +69,7 @@ def decode(content: bytes, flags: int = cv2.IMREAD_COLOR_RGB) -> np.ndarray:
 
 def write_image(path: Path, image: np.ndarray) -> None:
     with atomic(path) as partial:
-        partial.write_bytes(encode(image, path.suffix))
+        partial.write_bytes(encode(image, path.suffix.lower()))
 
 
 def read_exr(path: Path) -> DepthMap:

@@ -45,6 +45,8 @@ class Architecture(Record):
     scene_input: SceneInput = "inpainted"
     fit: Fit = "lens"
     ignore_affine: bool = False
+    lens: Literal["sceneego", "globalegomocap", "egogta"] | None = None
+    """The lens that frames are remapped to; by default that of the card's camera."""
 
 
 class Provenance(Record):
@@ -64,7 +66,7 @@ class Card(Record):
     egopose_version: str
     architecture: Architecture
     camera: StoredCamera
-    """Assumed for frames that come without one. With `fit: lens` it is also the model's lens."""
+    """Assumed for frames that come without one."""
     checksums: dict[PartName, str]
     provenance: dict[PartName, Provenance]
     mean_pose: list[tuple[float, float, float]] | None = None

@@ -9,6 +9,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from egopose.errors import EgoposeError
+from egopose.geometry.calibrations import CALIBRATIONS
 from egopose.geometry.camera import Camera, Size
 from egopose.io.images import Rgb
 from egopose.models.card import Architecture, Fit
@@ -57,7 +58,7 @@ class Resampling:
         if image.dtype == bool:
             return self(image.view(np.uint8)).view(bool)
         method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST
-        result = cv2.remap(image, self.pixels, np.empty(0), method, borderMode=cv2.BORDER_REPLICATE)
+        result = cv2.remap(image, self.pixels, None, method, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
         return cv2.copyTo(np.full_like(result, outside), self.unseen.view(np.uint8), result)
 
 
@@ -116,7 +117,8 @@ class Framing:
     ignore_affine: bool = False
 
     @staticmethod
-    def of(architecture: Architecture, lens: Camera) -> "Framing":
+    def of(architecture: Architecture, camera: Camera) -> "Framing":
+        lens = CALIBRATIONS[architecture.lens] if architecture.lens else camera
         return Framing(architecture.fit, lens, architecture.ignore_affine)
 
     def remaps(self, source: Camera) -> bool:

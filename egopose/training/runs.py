@@ -121,7 +121,7 @@ class _Planner:
         # Without defaults, so that a new setting leaves earlier runs valid.
         identity = {
             "part": config.model.parts[needs.trains].model_dump(mode="json", exclude_defaults=True),
-            "framing": (config.model.fit, config.model.ignore_affine),
+            "framing": (config.model.fit, config.model.ignore_affine, config.model.lens),
             "scene_input": config.model.scene_input if needs.trains == "pose" else None,
             "camera": StoredCamera.of(self._reader(config.data).camera).model_dump(exclude={"max_angle"}),
             "recipe": recipe.model_dump(mode="json", exclude={"start", "mix"}, exclude_defaults=True),

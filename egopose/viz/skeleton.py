@@ -16,7 +16,7 @@ _COLOURS = {"right": (255, 150, 30), "left": (50, 180, 255), "neck": (255, 255, 
 _FRACTION_BITS = 3
 
 
-def _colour(joint: int) -> tuple[int, int, int]:
+def joint_colour(joint: int) -> tuple[int, int, int]:
     return _COLOURS[JOINT_NAMES[joint].partition("_")[0]]
 
 
@@ -31,13 +31,15 @@ def draw_skeleton(image: Array, pixels: Array, bones: Array | None = None) -> Rg
     for (_, joint), line in zip(
         BONES, pixels[np.array(BONES)] if bones is None else as_array(bones), strict=True
     ):
-        cv2.polylines(picture, [fixed(line)], False, _colour(joint), thickness, cv2.LINE_AA, _FRACTION_BITS)
+        cv2.polylines(
+            picture, [fixed(line)], False, joint_colour(joint), thickness, cv2.LINE_AA, _FRACTION_BITS
+        )
     for joint, centre in enumerate(fixed(pixels).tolist()):
         cv2.circle(
             picture,
             centre,
             (thickness + 1) << _FRACTION_BITS,
-            _colour(joint),
+            joint_colour(joint),
             -1,
             cv2.LINE_AA,
             _FRACTION_BITS,

@@ -4,6 +4,7 @@ model:
   name: realtime
   scene_input: own
   fit: lens
+  lens: sceneego  # whatever the training data's, so that fine-tuning keeps it
   parts:
     pose:
       network: realtime
@@ -23,7 +24,7 @@ recipes:
       name: adamw
       lr: 2e-3
       weight_decay: 0.03
-      lr_by_prefix: {pose/graph/pyramid/encoder: 1e-3}
+      lr_by_prefix: null
     loss:
       joints: 0
       volume: 0

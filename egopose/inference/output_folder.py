@@ -1,0 +1,132 @@
+"""The folder that `predict` writes to: whose it is, and the journal that lets a stopped run go on."""
+
+import json
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from pydantic import Field
+
+from egopose.errors import EgoposeError
+from egopose.io.files import exclusive, remove_partial_writes
+from egopose.io.records import Record, read_versioned, write_json
+
+RECORD = "predict.json"
+JOURNAL = "unfinished.jsonl"
+OUTPUTS = {
+    "npz": "poses.npz",
+    "csv": "poses.csv",
+    "jsonl": "poses.jsonl",
+    "bvh": "poses.bvh",
+    "view": "view.html",
+    "overlay": "overlay.mp4",
+    "pictures": "pictures",
+    "masks": "masks",
+    "depth": "depths",
+    "points": "points",
+}
+
+
+class RunRecord(Record):
+    format_version: int = 1
+    settings: dict[str, Any]
+    """All that decides the joints."""
+    outputs: list[str]
+    complete: bool = False
+    skipped: list[str] = Field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One finished frame."""
+
+    frame: str | int
+    stamp: str
+    time: float | None
+    size: tuple[int, int]
+    shows_wearer: bool
+    joints: np.ndarray
+    confidence: np.ndarray
+    surface: np.ndarray
+
+    def line(self) -> str:
+        return (
+            json.dumps({f.name: getattr(self, f.name) for f in fields(self)}, default=np.ndarray.tolist)
+            + "\n"
+        )
+
+    @staticmethod
+    def parse(line: bytes) -> "Entry":
+        values = json.loads(line)
+        arrays = {name: np.array(values[name], np.float32) for name in ("joints", "confidence", "surface")}
+        return Entry(**values | arrays | {"size": tuple(values["size"])})
+
+
+class OutputFolder:
+    """Nothing in it changes before the first frame has succeeded."""
+
+    def __init__(
+        self, path: Path, record: RunRecord, overwrite: bool, inputs: Sequence[Path], resumable: bool
+    ) -> None:
+        self.path, self.record, self._inputs = path, record, inputs
+        self._stack, self._journal = ExitStack(), None
+        if path.is_file():
+            raise EgoposeError(f"{path} is a file; --out takes a folder.")
+        earlier = read_versioned(RunRecord, path / RECORD) if (path / RECORD).exists() else None
+        same = resumable and earlier is not None and earlier.settings == record.settings
+        ours = [kind for kind in (earlier.outputs if earlier else ()) if kind in OUTPUTS]
+        taken = [kind for kind in record.outputs if kind not in ours and self.file(kind).exists()]
+        if not overwrite and (taken or (earlier and not same)):
+            what = OUTPUTS[taken[0]] if taken else "the results of another run"
+            raise EgoposeError(f"{path} already holds {what}; choose another --out, or pass --overwrite.")
+        self._stale = ours if overwrite else []
+        self._resumes = same and not overwrite and earlier is not None and set(record.outputs) <= set(ours)
+        if not overwrite:
+            self.record = record.model_copy(update={"outputs": list(dict.fromkeys([*ours, *record.outputs]))})
+        for kind in {*self._stale, *record.outputs}:
+            if any(given.resolve().is_relative_to(self.file(kind).resolve()) for given in inputs):
+                raise EgoposeError(f"{self.file(kind)} is an input of this run; choose another --out.")
+
+    def file(self, kind: str) -> Path:
+        return self.path / OUTPUTS[kind]
+
+    def finished(self) -> dict[str | int, Entry]:
+        """What a stopped run with these settings left. A kill may have torn its last line."""
+        entries = {}
+        if self._resumes and (self.path / JOURNAL).exists():
+            with (self.path / JOURNAL).open("rb") as lines:
+                for line in lines:
+                    try:
+                        entry = Entry.parse(line)
+                    except (ValueError, KeyError, TypeError):
+                        continue
+                    entries[entry.frame] = entry
+        return entries
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._stack:
+            yield
+
+    def claim(self) -> IO[str]:
+        if self._journal is None:
+            self._stack.enter_context(exclusive(self.path))
+            for stale in map(self.file, self._stale):
+                shutil.rmtree(stale) if stale.is_dir() else stale.unlink(missing_ok=True)
+            for folder in (self.path, *map(self.file, self.record.outputs)):
+                remove_partial_writes(folder)
+            if not self._resumes:
+                (self.path / JOURNAL).unlink(missing_ok=True)
+            write_json(self.path / RECORD, self.record.model_dump())
+            self._journal = self._stack.enter_context((self.path / JOURNAL).open("a", buffering=1))
+            self._journal.write("\n")
+        return self._journal
+
+    def finish(self, skipped: list[str]) -> None:
+        self.claim().close()
+        write_json(self.path / RECORD, self.record.model_dump() | {"complete": True, "skipped": skipped})
+        (self.path / JOURNAL).unlink()

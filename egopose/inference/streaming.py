@@ -1,0 +1,128 @@
+"""Predictions frame by frame, from files or a live camera."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from egopose.concurrency import prefetched
+from egopose.errors import EgoposeError, UnreadableFile
+from egopose.geometry.camera import Camera
+from egopose.geometry.depth import clean_depth, depth_along
+from egopose.geometry.skeleton import JOINT_COUNT
+from egopose.inference.estimator import Estimator
+from egopose.inference.loading import load
+from egopose.inference.smoothing import CausalFilter
+from egopose.io.footage import Shot, open_footage
+from egopose.io.images import DepthMap, Rgb, read_exr, read_raw
+from egopose.prediction import Frame, Prediction
+from egopose.terminal import say
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str | int
+    time: float | None
+    frame: Frame
+    prediction: Prediction
+
+    def surface(self) -> np.ndarray:
+        """The scene's distance along each joint's ray, or 0."""
+        joints, maps = self.prediction.joints, self.prediction.maps
+        if joints is None or maps.scene_depth is None:
+            return np.zeros(JOINT_COUNT, np.float32)
+        return depth_along(torch.from_numpy(maps.scene_depth)[None], maps.camera, joints[None])[0].numpy()
+
+
+def stream(
+    source: str | PathLike[str],
+    estimator: Estimator | None = None,
+    camera: Camera | None = None,
+    *,
+    body_height: float | None = None,
+    fps: float | None = None,
+    smooth: bool = False,
+) -> Iterator[Result]:
+    """From an image, a folder, a video or "camera:0". Unreadable frames are reported and passed over."""
+    footage, smoother = open_footage(source, fps), CausalFilter()
+    if smooth and not footage.timed:
+        raise EgoposeError(f"Smoothing {source} needs to know its frame rate; give fps.")
+    for _, result in predict_shots(
+        estimator or load(), footage, camera, body_height, live=not footage.repeatable
+    ):
+        if isinstance(result, UnreadableFile):
+            say(f"Skipping a frame: {result}")
+            continue
+        found = result.prediction
+        if smooth and result.time is not None and found.shows_wearer and found.joints is not None:
+            assert found.confidence is not None
+            joints = torch.from_numpy(
+                smoother(result.time, found.joints.numpy(), found.confidence.numpy(), result.surface())
+            )
+            result = replace(
+                result, prediction=replace(found, joints=joints, pixels=result.frame.camera.project(joints))
+            )
+        yield result
+    if damage := footage.damage():
+        say(f"{damage}.")
+
+
+def predict_shots(
+    estimator: Estimator,
+    shots: Iterable[Shot],
+    camera: Camera | None,
+    body_height: float | None,
+    depths: Path | None = None,
+    live: bool = False,
+) -> Iterator[tuple[Shot, Result | UnreadableFile]]:
+    """Live shots are not read ahead, which would only add delay."""
+
+    def read(shot: Shot) -> tuple[Shot, tuple[Rgb, DepthMap | None] | UnreadableFile]:
+        try:
+            depth = depths and find_depth(depths, shot.name)
+            if depths and not depth and estimator.model.card.missing_parts:
+                raise UnreadableFile(f"{depths} has no depth map for {shot.name}, and this model needs one.")
+            return shot, (shot.read(), _read_depth(depth) if depth else None)
+        except UnreadableFile as error:
+            return shot, error
+
+    for shot, content in map(read, shots) if live else prefetched(read, shots):
+        if isinstance(content, UnreadableFile):
+            yield shot, content
+            continue
+        subject = shot.name if isinstance(shot.name, str) else f"Frame {shot.name}"
+        frame = estimator.frame(content[0], camera, content[1], body_height, subject)
+        yield shot, Result(shot.name, shot.time, frame, estimator.predict([frame])[0])
+
+
+def file_name(name: str | int) -> str:
+    """A video's frames are named as the data sets name theirs."""
+    return name if isinstance(name, str) else f"img_{name:06d}.jpg"
+
+
+def find_depth(folder: Path, name: str | int) -> Path | None:
+    name = file_name(name)
+    stem = Path(name).stem
+    candidates = (
+        f"{name}.exr",
+        f"{stem}.exr",
+        f"{name}.EXR",
+        f"{stem}.EXR",
+        f"{stem}/Image0001.exr",
+        f"{stem}.png",
+    )
+    return next((folder / file for file in candidates if (folder / file).is_file()), None)
+
+
+def _read_depth(file: Path) -> DepthMap:
+    if file.suffix != ".png":
+        return read_exr(file)
+    codes = read_raw(file)
+    if codes.dtype != np.uint16:
+        raise EgoposeError(
+            f"{file} has 8 bits; a depth map is an EXR in metres or a 16-bit PNG in millimetres."
+        )
+    return clean_depth(codes / 1000)

@@ -1,0 +1,129 @@
+"""What a user can point a command at: an image, a folder of images, a video, or a live camera."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from os import PathLike
+from pathlib import Path
+
+import cv2
+
+from egopose.errors import EgoposeError
+from egopose.io.files import list_files
+from egopose.io.images import IMAGE_SUFFIXES, Rgb, read_rgb
+
+
+@dataclass(frozen=True)
+class Shot:
+    name: str | int
+    """A file's name, or a frame's number."""
+    time: float | None
+    read: Callable[[], Rgb]
+    """Raises UnreadableFile for a damaged image."""
+    stamp: str = ""
+    """Changes when the file behind it does."""
+
+
+class Footage:
+    name: str
+    length: int | None = None
+    timed = True
+    repeatable = True
+
+    def __iter__(self) -> Iterator[Shot]:
+        raise NotImplementedError
+
+    def damage(self) -> str | None:
+        """What the last pass could not read, besides single shots."""
+        return None
+
+
+def open_footage(source: str | PathLike[str], fps: float | None = None) -> Footage:
+    """`fps` makes a folder's images a sequence in time. `camera:0` is the first attached camera."""
+    path = Path(source)
+    if not path.exists():
+        if live := re.fullmatch(r"camera:(\d{1,3})", str(source)):
+            return _Live(int(live[1]))
+        raise EgoposeError(f"{path} does not exist; give an image, a folder of images, a video, or camera:0.")
+    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
+        return _Images(path, fps)
+    if fps:
+        raise EgoposeError(f"{path} has timestamps of its own; a frame rate is only for folders of images.")
+    return _Video(path)
+
+
+def _stamp(file: Path) -> str:
+    return f"{file.stat().st_size}-{file.stat().st_mtime_ns}" if file.exists() else ""
+
+
+class _Images(Footage):
+    def __init__(self, path: Path, fps: float | None) -> None:
+        self.files = list_files(path, IMAGE_SUFFIXES) if path.is_dir() else [path]
+        if not self.files:
+            raise EgoposeError(f"{path} holds no images ({', '.join(IMAGE_SUFFIXES)}); check the folder.")
+        self.name, self.length, self.fps, self.timed = (
+            str(path.resolve()),
+            len(self.files),
+            fps,
+            fps is not None,
+        )
+
+    def __iter__(self) -> Iterator[Shot]:
+        for file, step in zip(self.files, self._steps(), strict=True):
+            yield Shot(file.name, self.fps and step / self.fps, partial(read_rgb, file), _stamp(file))
+
+    def _steps(self) -> list[int]:
+        """Frames since the first. Where names count up one by one but for gaps, the gaps are missing frames."""
+        names = [re.fullmatch(r"(.*?)(\d{1,9})\D*", file.stem) for file in self.files]
+        numbers = [int(name[2]) for name in names if name]
+        steps = [later - earlier for earlier, later in zip(numbers, numbers[1:], strict=False)]  # noqa: RUF007
+        if (
+            len(numbers) == len(names)
+            and len({name[1] for name in names if name}) == 1
+            and min(steps, default=0) == 1
+        ):
+            return [number - numbers[0] for number in numbers]
+        return list(range(len(names)))
+
+
+class _Video(Footage):
+    def __init__(self, path: Path) -> None:
+        from egopose.io.video import VideoReader  # FFmpeg is slow to load
+
+        self.reader, self.decoded = VideoReader(path), 0
+        self.name, self.length, self.stamp = str(path.resolve()), self.reader.announced_frames, _stamp(path)
+
+    def __iter__(self) -> Iterator[Shot]:
+        self.decoded = 0
+        for frame in self.reader:
+            self.decoded += 1
+            yield Shot(frame.number, frame.time, frame.read, self.stamp)
+
+    def damage(self) -> str | None:
+        lost = max(self.reader.damaged_packets, (self.length or 0) - self.decoded)
+        return f"{lost:,} frames of {self.reader.path} could not be decoded" if lost else None
+
+
+class _Live(Footage):
+    repeatable = False
+
+    def __init__(self, index: int) -> None:
+        self.index, self.name = index, f"camera:{index}"
+
+    def __iter__(self) -> Iterator[Shot]:
+        capture = cv2.VideoCapture(self.index)
+        try:
+            if not capture.isOpened():
+                raise EgoposeError(f"{self.name} cannot be opened; check that it is attached and not in use.")
+            capture.set(cv2.CAP_PROP_BUFFERSIZE, 1)  # the newest frame, not a queue of old ones
+            start = time.monotonic()
+            for number in count():
+                found, image = capture.read()
+                if not found:
+                    return
+                yield Shot(number, time.monotonic() - start, partial(cv2.cvtColor, image, cv2.COLOR_BGR2RGB))
+        finally:
+            capture.release()
