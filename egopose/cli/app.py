@@ -8,7 +8,10 @@ import typer
 
 from egopose.cli import data
 from egopose.cli.ablation import ablation
+from egopose.cli.adapt import adapt
+from egopose.cli.calibrate import calibrate
 from egopose.cli.evaluate import evaluate
+from egopose.cli.export import export
 from egopose.cli.import_weights import import_weights
 from egopose.cli.predict import predict
 from egopose.cli.synthesize import synthesize
@@ -28,6 +31,9 @@ app.command()(train)
 app.command("eval")(evaluate)
 app.command()(ablation)
 app.command()(synthesize)
+app.command()(calibrate)
+app.command()(adapt)
+app.command()(export)
 app.command()(import_weights)
 app.add_typer(data.app, name="data")
 

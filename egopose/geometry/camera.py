@@ -53,7 +53,7 @@ class Camera(ABC):
     def rays(self, pixels: Float[Tensor, "*shape 2"]) -> Float[Tensor, "*shape 3"]:
         """Unit directions through pixels."""
         pixels = _floating(pixels)
-        sensor_from_pixel = self._aligned(torch.linalg.inv(self.pixel_from_sensor), pixels)
+        sensor_from_pixel = self._aligned(_inverse(self.pixel_from_sensor), pixels)
         sensor = _apply(sensor_from_pixel, pixels - self._aligned(self.centre, pixels))
         radius = (sensor.square().sum(-1) + TINY).sqrt()
         angle = self._angle(self._aligned(self.lens, pixels), radius)
@@ -225,6 +225,12 @@ def _floating(vectors: Tensor) -> Tensor:
 def _polar(points: Tensor) -> tuple[Tensor, Tensor]:
     off_axis = (points[..., :2].square().sum(-1) + TINY).sqrt()
     return off_axis, torch.atan2(off_axis, points[..., 2])
+
+
+def _inverse(matrix: Tensor) -> Tensor:
+    # Written out because ONNX has no matrix inverse.
+    a, b, c, d = matrix.reshape(*matrix.shape[:-2], 4).unbind(-1)
+    return (torch.stack([d, -b, -c, a], -1) / (a * d - b * c)[..., None]).reshape(matrix.shape)
 
 
 def _apply(matrix: Tensor, vectors: Tensor) -> Tensor:

@@ -1,10 +1,11 @@
 """Scaramuzza's polynomial fisheye model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,6 +13,8 @@ from egopose.geometry.camera import Camera, Size, as_doubles
 
 # Fitted polynomials miss radius 0 on the axis by a little. That residue fades in over this angle.
 AXIS_BLEND = 1e-3
+WIDEST_FIT = math.radians(120)
+FITTED_TERMS = 11
 
 
 class FisheyeCamera(Camera):
@@ -37,8 +40,37 @@ class FisheyeCamera(Camera):
         return cls(size, centre_tensor, matrix, lens, cls._trusted_angle(lens, size))
 
     @classmethod
+    def from_lens(
+        cls,
+        size: Size,
+        centre: tuple[float, float],
+        matrix: np.ndarray,
+        radius: Callable[[np.ndarray], np.ndarray],
+    ) -> Self:
+        """Fit both polynomials to another model, in which pixel = centre + matrix · radius(angle) · direction."""
+        focal, angles = matrix[0, 0], np.linspace(1e-3, WIDEST_FIT, 600)
+        with np.errstate(all="ignore"):
+            radii = focal * radius(angles)
+            slopes = np.gradient(radii, angles)
+            # Only where the lens still spreads its rays, and the sensor can show them.
+            usable = np.cumprod((slopes > 0.1 * abs(slopes[0])) & (radii < 0.6 * math.hypot(*size))).astype(
+                bool
+            )
+        if usable.sum() < 50 or not 0.5 < matrix[1, 1] / focal < 2:
+            raise ValueError("its focal lengths and distortion describe no lens")
+        angles, radii = angles[usable], radii[usable]
+        # Weighted so that the residual is an angle. The linear term stays zero, as in OCamCalib.
+        powers = np.array([0, *range(2, FITTED_TERMS)])
+        weights = np.sin(angles) ** 2 / radii
+        design = (radii[:, None] / radii[-1]) ** powers * weights[:, None]
+        to_world = np.linalg.lstsq(design, -radii / np.tan(angles) * weights)[0] / radii[-1] ** powers
+        to_camera = np.polynomial.Polynomial.fit(angles - math.pi / 2, radii, FITTED_TERMS - 1).convert().coef
+        lens = [to_world[0], 0.0, *to_world[1:], *to_camera]
+        return cls(size, *as_doubles(centre, (matrix / focal).tolist(), lens, angles[-1]))
+
+    @classmethod
     def from_file(cls, path: str | PathLike[str]) -> "FisheyeCamera":
-        """Read SceneEgo's calibration JSON or OCamCalib's calib_results.txt."""
+        """Read a calibration of egopose, SceneEgo, OCamCalib, OpenCV, ROS or Kalibr."""
         from egopose.io.calibration import read_calibration  # the only way up from this layer
 
         return read_calibration(path)
@@ -62,6 +94,11 @@ class FisheyeCamera(Camera):
         angles = cls._angle(lens, radii)
         agree = (cls._radius(lens, angles) - radii).abs() < 0.002 * min(size)
         return (angles * agree.cumprod(0)).max()
+
+
+def odd_polynomial(angle: np.ndarray, terms: Sequence[float] | np.ndarray) -> np.ndarray:
+    """Kannala and Brandt's radius: θ·(1 + k₁θ² + k₂θ⁴ + …)."""
+    return angle * np.polynomial.polynomial.polyval(angle**2, [1, *terms])
 
 
 def _evaluate(polynomial: Tensor, x: Tensor) -> Tensor:

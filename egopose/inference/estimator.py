@@ -1,7 +1,7 @@
 """From a caller's frames to predictions in the caller's own pixels and camera frame."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
@@ -17,7 +17,7 @@ from egopose.inference.lens_check import check_lens
 from egopose.io.images import DepthMap, Rgb, as_rgb
 from egopose.models.card import PartName
 from egopose.models.folder import ModelFolder
-from egopose.models.framing import Framing, fit_camera, image_size
+from egopose.models.framing import Framer, Framing, fit_camera, image_size
 from egopose.models.pipeline import SceneMaps
 from egopose.prediction import Frame, Maps, Prediction
 
@@ -31,13 +31,13 @@ _MAP_NAMES = tuple(field.name for field in fields(SceneMaps))
 
 
 @dataclass(frozen=True)
-class _Setup:
+class Setup:
     """What depends only on the caller's camera, worked out once."""
 
     upright: Camera
     """The caller's camera, in the frame in which the model thinks."""
     view: Camera
-    framers: dict[PartName, Callable[[Rgb], Rgb]]
+    framers: dict[PartName, Framer]
     seen: dict[Size, np.ndarray] = field(default_factory=dict)
 
 
@@ -54,7 +54,7 @@ class Estimator:
         self.framing = Framing.of(self.architecture, self.camera)
         self.rotation, self._roll, self._checks_lens = rotation, math.radians(rotation), checks_lens
         self._fitted: LRUCache[object, tuple[Camera, int]] = LRUCache(16)
-        self._setups: LRUCache[bytes, _Setup] = LRUCache(16)
+        self._setups: LRUCache[bytes, Setup] = LRUCache(16)
 
     def __call__(
         self,
@@ -101,7 +101,7 @@ class Estimator:
     def predict(self, frames: Sequence[Frame]) -> list[Prediction]:
         if len({_given_names(frame) for frame in frames}) != 1:
             return [self.predict([frame])[0] for frame in frames]
-        device, setups = self.engine.device, [self._setup(frame.camera) for frame in frames]
+        device, setups = self.engine.device, [self.setup(frame.camera) for frame in frames]
         given = self._given(frames, setups)
         framed = [_framed_once(frame.image, setup) for frame, setup in zip(frames, setups, strict=True)]
         views = {name: torch.from_numpy(np.stack([f[name] for f in framed])).to(device) for name in framed[0]}
@@ -125,7 +125,7 @@ class Estimator:
                 )
         return predictions
 
-    def _setup(self, camera: Camera) -> _Setup:
+    def setup(self, camera: Camera) -> Setup:
         key = camera.fingerprint()
         if key not in self._setups:
             upright = camera.rolled(self._roll) if self._roll else camera
@@ -135,10 +135,10 @@ class Estimator:
             view = self.framing.camera(
                 upright, max((size for size, _ in sizes.values()), default=camera.size)
             )
-            self._setups[key] = _Setup(upright, view, {name: framers[size] for name, size in sizes.items()})
+            self._setups[key] = Setup(upright, view, {name: framers[size] for name, size in sizes.items()})
         return self._setups[key]
 
-    def _given(self, frames: Sequence[Frame], setups: Sequence[_Setup]) -> SceneMaps:
+    def _given(self, frames: Sequence[Frame], setups: Sequence[Setup]) -> SceneMaps:
         pose = self.architecture.parts.get("pose")
         size = (pose.scene_side,) * 2 if pose else setups[0].view.size
 
@@ -161,7 +161,7 @@ class Estimator:
             )
         return given
 
-    def _maps(self, scene: SceneMaps, n: int, setup: _Setup) -> tuple[Maps, bool]:
+    def _maps(self, scene: SceneMaps, n: int, setup: Setup) -> tuple[Maps, bool]:
         """Blank wherever the view shows nothing of the frame."""
         maps, shows_wearer = Maps(setup.view.rolled(-self._roll) if self._roll else setup.view), True
         for name in _MAP_NAMES:
@@ -179,7 +179,7 @@ class Estimator:
         return maps, shows_wearer
 
 
-def _framed_once(image: Rgb, setup: _Setup) -> dict[PartName, Rgb]:
+def _framed_once(image: Rgb, setup: Setup) -> dict[PartName, Rgb]:
     """Parts that look at the same view share it."""
     views = {id(framer): framer for framer in setup.framers.values()}
     framed = {key: framer(image) for key, framer in views.items()}

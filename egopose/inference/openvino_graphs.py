@@ -35,6 +35,12 @@ def has_bfloat16() -> bool:
     return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
+def run_onnx(path: Path, inputs: dict[str, Any]) -> Any:
+    """In float32. Inputs that the graph does not take are left out."""
+    graph = _core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    return graph({port.any_name: inputs[port.any_name] for port in graph.inputs})
+
+
 @cache
 def _announce() -> None:
     say(f"Compiling this model for the CPU. It is done once, and kept in {cache_folder()}")

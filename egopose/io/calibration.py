@@ -4,18 +4,18 @@ import math
 import re
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from egopose.errors import EgoposeError
 from egopose.geometry.calibrations import CALIBRATIONS
 from egopose.geometry.camera import Camera, EquisolidCamera, PinholeCamera, as_doubles
 from egopose.geometry.fisheye import FisheyeCamera
 from egopose.io.files import MEBIBYTE, read_text
-from egopose.io.records import Record, read_json, validate
+from egopose.io.foreign_calibrations import Side, foreign_camera, read_xml, read_yaml
+from egopose.io.records import Record, read_json, read_versioned, validate, write_json
 
-Side = Annotated[int, Field(gt=0, le=16384)]
 Polynomial = Annotated[list[float], Field(min_length=2, max_length=64)]
 Row = Annotated[list[float], Field(min_length=3)]
 
@@ -31,8 +31,14 @@ class StoredCamera(Record):
     size: tuple[Side, Side]
     centre: tuple[float, float]
     pixel_from_sensor: tuple[tuple[float, float], tuple[float, float]]
-    lens: list[float]
+    lens: Annotated[list[float], Field(max_length=128)]
     max_angle: float
+
+    @model_validator(mode="after")
+    def _has_polynomials(self) -> Self:
+        if self.kind == "fisheye" and (len(self.lens) < 4 or len(self.lens) % 2):
+            raise ValueError("a fisheye's lens is two polynomials of one length")
+        return self
 
     @classmethod
     def of(cls, camera: Camera) -> Self:
@@ -43,6 +49,12 @@ class StoredCamera(Record):
     def camera(self) -> Camera:
         values = as_doubles(self.centre, self.pixel_from_sensor, self.lens, self.max_angle)
         return _CLASSES[self.kind](self.size, *values)
+
+
+class _OwnFile(Record):
+    format_version: int = 1
+    camera: StoredCamera
+    report: dict[str, Any]
 
 
 class _SceneEgoJson(BaseModel):
@@ -70,9 +82,13 @@ def find_camera(name: str | PathLike[str]) -> Camera:
     return read_calibration(name)
 
 
+def write_calibration(path: Path, camera: FisheyeCamera, report: dict[str, Any]) -> None:
+    write_json(path, _OwnFile(camera=StoredCamera.of(camera), report=report).model_dump(mode="json"))
+
+
 def read_calibration(path: str | PathLike[str]) -> FisheyeCamera:
     path = Path(path)
-    camera = _read_sceneego(path) if path.suffix.lower() == ".json" else _read_ocamcalib(path)
+    camera = _read_by_suffix(path)
     if not camera.lens[0] < 0 or not camera.max_angle > math.radians(10):
         raise EgoposeError(f"{path}: its two polynomials do not describe one lens; calibrate again.")
     if not camera.contains(camera.centre):
@@ -83,8 +99,25 @@ def read_calibration(path: str | PathLike[str]) -> FisheyeCamera:
     return camera
 
 
-def _read_sceneego(path: Path) -> FisheyeCamera:
-    file = validate(_SceneEgoJson, read_json(path), path)
+def _read_by_suffix(path: Path) -> FisheyeCamera:
+    match path.suffix.lower():
+        case ".yaml" | ".yml":
+            return foreign_camera(read_yaml(path), path)
+        case ".xml":
+            return foreign_camera(read_xml(path), path)
+        case ".json":
+            content = read_json(path)
+        case _:
+            return _read_ocamcalib(path)
+    keys = set(content) if isinstance(content, dict) else set()
+    if "format_version" in keys:
+        camera = read_versioned(_OwnFile, path).camera.camera()
+        if not isinstance(camera, FisheyeCamera):
+            raise EgoposeError(f"{path} is not a fisheye calibration; give one from `egopose calibrate`.")
+        return camera
+    if not keys & {"intrinsic", "polynomialC2W", "polynomialW2C"}:
+        return foreign_camera(content, path)
+    file = validate(_SceneEgoJson, content, path)
     centre = file.intrinsic[0][2], file.intrinsic[1][2]
     return FisheyeCamera.create(file.size, centre, file.polynomialC2W, file.polynomialW2C)
 
@@ -95,7 +128,7 @@ def _read_ocamcalib(path: Path) -> FisheyeCamera:
     if len(rows) != len(_OCamCalib.model_fields):
         raise EgoposeError(
             f"{path} has {len(rows)} rows of numbers where OCamCalib's calib_results.txt has 5; "
-            "give that file whole, or a calibration ending in .json."
+            "give that file whole, or a calibration ending in .json, .yaml or .xml."
         )
     for row in rows[:2]:
         count = row.pop(0)

@@ -1,5 +1,6 @@
 """A model is a folder: card.json, and one safetensors file for each part."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 from egopose.errors import EgoposeError
 from egopose.geometry.camera import Camera
 from egopose.io.calibration import StoredCamera
-from egopose.io.files import sha256, write_bytes
+from egopose.io.files import atomic, require_vacant, sha256, write_bytes
 from egopose.io.records import read_versioned, write_json
 from egopose.models.card import Architecture, Card, PartName, Provenance
 from egopose.models.pipeline import Pipeline
@@ -59,6 +60,15 @@ class ModelFolder:
                 f"{self.path}: the {name} weights do not fit the settings in {CARD}; restore it."
             ) from None
         return network
+
+    def copy_to(self, path: Path) -> "ModelFolder":
+        """The card and the weights, without a run's logs."""
+        require_vacant(path)
+        with atomic(path.resolve()) as partial:
+            partial.mkdir()
+            for name in (CARD, *(f"{part}.safetensors" for part in self.card.checksums)):
+                shutil.copyfile(self.path / name, partial / name)
+        return ModelFolder(path, self.card)
 
     def pipeline(self) -> Pipeline:
         return Pipeline(

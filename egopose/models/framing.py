@@ -1,6 +1,5 @@
 """Turning frames and their maps into what a model looks at, and back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Lock
 
@@ -75,24 +74,18 @@ def _central_square(image: np.ndarray) -> np.ndarray:
     return image[top : top + side, left : left + side]
 
 
-def _shrunk(image: Rgb, size: Size) -> Rgb:
-    """Area averaging. Halving is several times faster than other ratios, so it goes first."""
-    while image.shape[1] >= 2 * size[0] and not (image.shape[0] % 2 or image.shape[1] % 2):
-        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return image if image_size(image) == size else cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-
-
 @dataclass(frozen=True)
-class LensChange:
-    """From one camera's frames to another's: crop, shrink to the target's sharpness, resample."""
+class Framer:
+    """From one camera's frames to a network's input: crop, resize in steps, then change the lens."""
 
     crops: bool
-    size: Size
-    resampling: Resampling
+    resizes: tuple[tuple[Size, int], ...]
+    """Sizes, each with OpenCV's interpolation flag."""
+    resampling: Resampling | None = None
 
     @staticmethod
     @cached(LRUCache(16), _by_cameras, Lock())
-    def between(source: Camera, target: Camera) -> "LensChange":
+    def between(source: Camera, target: Camera) -> "Framer":
         # Cropping makes a frame and its central square the same input, but must not cost real field.
         coarse = target.resized((48, 48))
         whole, square = (
@@ -101,13 +94,31 @@ class LensChange:
         crops = bool(square >= 0.93 * whole)
         source = source.central_square() if crops else source
         scale = min(1.0, float(target.focal() / source.focal()))
-        size = max(1, round(source.size[0] * scale)), max(1, round(source.size[1] * scale))
-        return LensChange(crops, size, Resampling.between(source.resized(size), target))
+        (width, height), size = (
+            source.size,
+            (max(1, round(source.size[0] * scale)), max(1, round(source.size[1] * scale))),
+        )
+        sizes = []
+        # Halving is several times faster than other ratios, so it goes first.
+        while width >= 2 * size[0] and not (width % 2 or height % 2):
+            width, height = width // 2, height // 2
+            sizes.append((width, height))
+        steps = tuple((step, cv2.INTER_AREA) for step in [*sizes, *[size] * (size != (width, height))])
+        return Framer(crops, steps, Resampling.between(source.resized(size), target))
 
     def __call__(self, image: Rgb) -> Rgb:
-        return self.resampling(
-            _shrunk(_central_square(image) if self.crops else image, self.size), smooth=True
-        )
+        image = _central_square(image) if self.crops else image
+        for size, method in self.resizes:
+            image = cv2.resize(image, size, interpolation=method)
+        return self.resampling(image, smooth=True) if self.resampling else image
+
+    def axis_matrix(self, axis: int, frame: Size) -> np.ndarray:
+        """The crop and the resizes along x (0) or y (1), as a matrix."""
+        margin = (frame[axis] - min(frame)) // 2 * self.crops
+        matrix = np.eye(min(frame) if self.crops else frame[axis], frame[axis], margin, np.float32)
+        for size, method in self.resizes:
+            matrix = cv2.resize(matrix, (frame[axis], size[axis]), interpolation=method).astype(np.float32)
+        return matrix
 
 
 @dataclass(frozen=True)
@@ -132,20 +143,19 @@ class Framing:
         source = source.without_skew() if self.ignore_affine else source
         return (source if self.fit == "whole" else source.central_square()).resized(size)
 
-    def framer(self, source: Camera, size: Size, via: int | None = None) -> Callable[[Rgb], Rgb]:
-        """The function from this camera's frames to a network's input."""
+    def framer(self, source: Camera, size: Size, via: int | None = None) -> Framer:
         if self.remaps(source):
-            return LensChange.between(source, self.camera(source, size))
+            return Framer.between(source, self.camera(source, size))
         if self.fit == "whole":
-            return lambda image: cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-        return lambda image: cv2.resize(
-            cv2.resize(_central_square(image), (via, via)) if via else _central_square(image), size
+            return Framer(False, ((size, cv2.INTER_AREA),))
+        return Framer(
+            True, tuple((step, cv2.INTER_LINEAR) for step in (((via, via), size) if via else (size,)))
         )
 
     def seen(self, source: Camera, size: Size) -> np.ndarray:
         """Which pixels of the framed view show part of the frame."""
-        framer = self.framer(source, size)
-        return ~framer.resampling.unseen if isinstance(framer, LensChange) else np.ones(size[::-1], bool)
+        resampling = self.framer(source, size).resampling
+        return ~resampling.unseen if resampling else np.ones(size[::-1], bool)
 
     def map(
         self, values: np.ndarray, map_camera: Camera, source: Camera, size: Size, outside: int = 0

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark format
+
+# Render a few frames that the bundled model has never seen, and predict on them.
+demo: .venv/.installed
+	$(BIN)/egopose synthesize --out outputs/demo/frames --frames 18 --seed 7 --image-height 512
+	$(BIN)/egopose predict outputs/demo/frames/test/000001/image --out outputs/demo/results --write view --overwrite
+	@echo "The pictures are in outputs/demo/results/pictures; open outputs/demo/results/view.html to turn them in 3D."
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.installed-dev
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+benchmark: .venv/.installed-dev
+	$(BIN)/python -m benchmarks
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

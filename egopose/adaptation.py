@@ -1,0 +1,45 @@
+"""Fine-tuning a model for one rig, on frames rendered through its lens and from its mount."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from egopose.errors import EgoposeError
+from egopose.geometry.camera import Camera
+from egopose.models.folder import ModelFolder
+from egopose.synthesis.generator import synthesize
+from egopose.synthesis.layout import Mount
+from egopose.training import runs
+from egopose.training.config import DataConfig, compose_config
+
+
+def adapt(
+    start: ModelFolder,
+    camera: Camera,
+    mount: Mount,
+    frames: int,
+    motions: Path | None,
+    overrides: Sequence[str],
+) -> ModelFolder:
+    """The result's card holds `camera`, so predictions with it need no calibration file."""
+    architecture = start.card.architecture
+    if architecture.scene_input != "own":
+        raise EgoposeError(
+            f"{start.path} is not a realtime model; train others on `egopose synthesize --mount`."
+        )
+    config = compose_config(["experiment=adapt", *overrides])
+    rig = hashlib.sha256(
+        camera.fingerprint() + repr((mount, frames, motions, config.seed)).encode()
+    ).hexdigest()[:8]
+    root, size = config.data_root / f"rig-{rig}", architecture.parts["pose"].image_size
+    assert size is not None
+    synthesize(
+        root, frames, config.seed, camera, motions, height=size[1], mount=mount, splits=("train", "val")
+    )
+    recipe = config.recipes["pose"].model_copy(update={"start": start.path})
+    changes = {
+        "model": architecture.model_copy(update={"name": "adapted"}),
+        "data": DataConfig(name="synthetic", root=root),
+        "recipes": config.recipes | {"pose": recipe},
+    }
+    return runs.train(config.model_copy(update=changes))

@@ -1,0 +1,1 @@
+"""Building data sets and calibrating the cameras that record them."""

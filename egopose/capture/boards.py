@@ -1,0 +1,89 @@
+"""Finding the corners of a checkerboard or a ChArUco board."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+
+from egopose.errors import EgoposeError, choose
+from egopose.io.images import Rgb
+
+MIN_CORNERS = 10
+
+
+@dataclass(frozen=True)
+class BoardView:
+    points: Float[np.ndarray, "corners 3"]
+    """On the board, whose plane is z = 0."""
+    pixels: Float[np.ndarray, "corners 2"]
+
+
+@dataclass(frozen=True)
+class Board:
+    columns: int
+    rows: int
+    """Of inner corners: one fewer than the squares each way."""
+    square: float = 1.0
+    dictionary: str | None = None
+    """Makes it a ChArUco board, which may be partly out of view."""
+    marker_share: float = 0.75
+
+    def __post_init__(self) -> None:
+        if not (3 <= self.columns <= 50 and 3 <= self.rows <= 50):
+            raise EgoposeError(
+                f"A board of {self.columns}×{self.rows} inner corners is outside 3×3 to 50×50."
+            )
+
+    def points(self) -> Float[np.ndarray, "corners 3"]:
+        rows, columns = np.divmod(np.arange(self.rows * self.columns), self.columns)
+        return np.stack([columns, rows, 0 * rows], 1) * float(self.square)
+
+    def find(self, image: Rgb) -> BoardView | None:
+        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        if self.dictionary:
+            pixels, ids, _, _ = self._detector.detectBoard(grey)
+            if ids is None or len(ids) < MIN_CORNERS or self.charuco.checkCharucoCornersCollinear(ids):
+                return None
+            return BoardView(self.points()[ids.ravel()], _refined(grey, pixels))
+        size = self.columns, self.rows
+        found, pixels = cv2.findChessboardCornersSB(grey, size, flags=cv2.CALIB_CB_EXHAUSTIVE)
+        if not found:  # the older detector copes with other distortions
+            found, pixels = cv2.findChessboardCorners(
+                grey, size, flags=cv2.CALIB_CB_ADAPTIVE_THRESH + cv2.CALIB_CB_FAST_CHECK
+            )
+        return BoardView(self.points(), _refined(grey, pixels)) if found else None
+
+    @cached_property
+    def charuco(self) -> cv2.aruco.CharucoBoard:
+        names = {
+            name[5:]: getattr(cv2.aruco, name)
+            for name in dir(cv2.aruco)
+            if name.startswith("DICT_") and name.isupper()
+        }
+        chosen = choose(names, str(self.dictionary).upper().removeprefix("DICT_"), "ArUco dictionary")
+        squares = self.columns + 1, self.rows + 1
+        return cv2.aruco.CharucoBoard(
+            squares, 1.0, self.marker_share, cv2.aruco.getPredefinedDictionary(chosen)
+        )
+
+    @cached_property
+    def _detector(self) -> cv2.aruco.CharucoDetector:
+        settings = cv2.aruco.CharucoParameters()
+        settings.checkMarkers = False  # that test assumes straight lines
+        return cv2.aruco.CharucoDetector(self.charuco, settings)
+
+
+def _refined(grey: np.ndarray, pixels: np.ndarray) -> Float[np.ndarray, "corners 2"]:
+    """One refinement for all detectors, whose own conventions differ by up to half a pixel."""
+    pixels = pixels.reshape(-1, 2).astype(np.float32)
+    spacing = np.sort(np.linalg.norm(pixels[:, None] - pixels, axis=-1), 1)[:, 1].min()
+    window = int(np.clip(spacing / 5, 2, 8))
+    until = cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_COUNT, 50, 1e-3
+    smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 0.8)
+    return (
+        cv2.cornerSubPix(smooth, pixels[:, None], (window, window), (-1, -1), until)
+        .reshape(-1, 2)
+        .astype(np.float64)
+    )

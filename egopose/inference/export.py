@@ -1,0 +1,104 @@
+"""One ONNX file from a frame's pixels to its joints."""
+
+import json
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from egopose.errors import EgoposeError
+from egopose.geometry.camera import Camera
+from egopose.geometry.skeleton import JOINT_NAMES
+from egopose.inference.estimator import Estimator
+from egopose.io.files import atomic, require_vacant
+from egopose.models.framing import Framer, image_size
+from egopose.models.pipeline import SceneMaps
+
+TOLERANCE = 0.001
+"""Metres, on average, between the file's joints and PyTorch's."""
+OUTPUTS = ("joints", "pixels", "confidence")
+
+
+class _Framing(nn.Module):
+    """A framer as tensors. Crops and resizes are linear along each axis, so the framer itself gives the matrices."""
+
+    rows: Tensor
+    columns: Tensor
+
+    def __init__(self, framer: Framer, camera: Camera) -> None:
+        super().__init__()
+        columns, rows = (torch.from_numpy(framer.axis_matrix(axis, camera.size)) for axis in range(2))
+        self.register_buffer("rows", rows)
+        self.register_buffer("columns", columns.T)
+        self.resampling, self.size = framer.resampling, (len(columns), len(rows))
+
+    def forward(self, image: Tensor) -> Tensor:
+        view = self.rows @ (image.permute(0, 3, 1, 2).float() @ self.columns)
+        if self.resampling:
+            grid = (self.resampling.pixels + 0.5) / self.size * 2 - 1
+            grid = torch.from_numpy(grid[None].astype(np.float32))
+            view = functional.grid_sample(view, grid, padding_mode="border", align_corners=False)
+            view = view * torch.from_numpy(~self.resampling.unseen)
+        return view.permute(0, 2, 3, 1)
+
+
+class _WholeModel(nn.Module):
+    def __init__(self, estimator: Estimator, camera: Camera) -> None:
+        super().__init__()
+        setup = estimator.setup(camera)
+        self.pipeline, self.camera, self.view = estimator.engine.pipeline, camera, setup.view
+        self.framings = nn.ModuleDict(
+            {name: _Framing(framer, camera) for name, framer in setup.framers.items()}
+        )
+
+    def forward(self, image: Tensor, body_height: Tensor) -> tuple[Tensor, ...]:
+        views = {name: framing(image) for name, framing in self.framings.items()}
+        pose, _ = self.pipeline(views, self.view, SceneMaps(), body_height)
+        return pose.joints, self.camera.project(pose.joints), pose.confidence
+
+
+def export_onnx(estimator: Estimator, camera: Camera, path: Path) -> float:
+    """For frames of `camera`. Gives the joints' mean distance from PyTorch's on a test frame, in metres."""
+    try:
+        import onnx
+    except ImportError:
+        raise EgoposeError("Export needs ONNX; install it with `pip install onnx`.") from None
+    from egopose.inference.openvino_graphs import run_onnx
+
+    require_vacant(path)
+    card = estimator.model.card
+    if card.missing_parts or any(
+        spec.settings.get("refinement_steps") for spec in card.architecture.parts.values()
+    ):
+        raise EgoposeError(
+            f"{estimator.model.path} is not one pass from a frame to joints, so it cannot be exported."
+        )
+    noise = np.random.default_rng(0).integers(0, 256, (2, 12, 12, 3), np.uint8)
+    example, probe = (cv2.resize(image, camera.size, interpolation=cv2.INTER_CUBIC)[None] for image in noise)
+    model, height = _WholeModel(estimator, camera).eval(), np.zeros(1, np.float32)
+    with atomic(path) as partial, warnings.catch_warnings(action="ignore"), torch.no_grad():
+        expected = model(torch.from_numpy(probe), torch.from_numpy(height))[0].numpy()
+        inputs = torch.from_numpy(example), torch.from_numpy(height)
+        torch.onnx.export(
+            model,
+            inputs,
+            partial,
+            input_names=["image", "body_height"],
+            output_names=OUTPUTS,
+            dynamo=False,
+            opset_version=18,
+        )
+        graph = onnx.load(partial)
+        about = {"joint_names": JOINT_NAMES, "image_size": image_size(probe[0]), "checksums": card.checksums}
+        onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in about.items()})
+        onnx.save(graph, partial)
+        found = run_onnx(partial, {"image": probe, "body_height": height})["joints"]
+        if not (error := float(np.linalg.norm(found - expected, axis=-1).mean())) < TOLERANCE:
+            raise EgoposeError(
+                f"The exported graph is {1000 * error:.1f} mm from PyTorch, so {path} was not written."
+            )
+    return error

@@ -1,0 +1,199 @@
+import json
+import math
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from egopose import EgoposeError
+from egopose.datasets.registry import open_dataset
+from egopose.io.images import read_rgb
+from tests.datasets import trees
+from tests.training.shortcuts import train
+
+NAMES = ("sceneego", "egogta", "egopw", "egopw_scene", "globalegomocap", "mo2cap2", "nyu", "lip")
+
+
+@pytest.fixture(scope="module")
+def roots(samples, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("downloads")
+    for name in NAMES:
+        getattr(trees, name)(folder / name, samples)
+    return {name: folder / name for name in NAMES}
+
+
+@pytest.mark.parametrize(
+    ("name", "frames", "skipped"),
+    [
+        ("sceneego", [6, 3, 3], {"no pose": 4, "no image": 4}),
+        ("egogta", [22, 11, 0], {}),
+        ("egopw", [6, 3, 0], {"a NaN pose": 3, "no image": 3}),
+        ("egopw_scene", [2, 2, 0], {"a NaN pose": 2, "no image": 2, "no scene_depth": 2}),
+        ("globalegomocap", [7], {"no image": 1}),
+        ("mo2cap2", [7], {"no image": 1}),
+        ("nyu", [6, 2, 2], {}),
+        ("lip", [4, 2, 2], {}),
+    ],
+)
+def test_data_check_counts_and_draws(cli, roots, name, frames, skipped):
+    assert "No problems" in cli("data", "check", name, "--root", roots[name], "--out", "check").out
+    splits = json.loads(Path("check/report.json").read_text())["splits"].values()
+    assert [split["frames"] for split in splits] == frames
+    assert {
+        cause: sum(s["skipped"].get(cause, 0) for s in splits) for s in splits for cause in s["skipped"]
+    } == skipped
+    assert read_rgb(Path("check/contact-sheet.jpg")).std() > 10
+
+
+@pytest.mark.parametrize("name", NAMES[:6])
+def test_every_label_belongs_to_its_image(roots, samples, name):
+    reader = open_dataset(name, roots[name])
+    for frame in (frame for split in reader.splits for frame in reader.index(split).frames):
+        loaded = reader.load(frame)
+        source = min(
+            samples, key=lambda s: np.abs(s.image[::8, ::8] - loaded.image[::8, ::8].astype(int)).sum()
+        )
+        if loaded.joints is not None:
+            expected = source.joints if reader.joints_in_camera_frame else trees.in_studio(source.joints)
+            np.testing.assert_allclose(loaded.joints, expected, atol=1e-5)
+        assert (loaded.joints is None) == (name == "egogta" and frame.number == 3)
+        for label in ("scene_depth", "depth_with_body"):
+            if (depth := getattr(loaded, label)) is not None:
+                np.testing.assert_allclose(
+                    depth, np.where(getattr(source, label) > 0, getattr(source, label), 10)
+                )
+        if name == "egogta":
+            assert np.array_equal(loaded.mask, source.mask) and loaded.scene_depth is not None
+
+
+@pytest.mark.parametrize("split", ["train", "test"])
+def test_nyu_depth_becomes_ray_distance(roots, split):
+    reader = open_dataset("nyu", roots["nyu"])
+    sample = reader.load(reader.index(split).frames[0])
+    assert sample.image.shape == (456, 608, 3)
+    np.testing.assert_allclose(
+        sample.depth_with_body * sample.camera.pixel_rays()[..., 2].numpy(), 2, atol=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "stage", "metric", "extra"),
+    [
+        ("sceneego", "heatmap", "error_percent_of_width", []),
+        ("egopw", "heatmap", "error_percent_of_width", []),
+        ("egopw_scene", "direct_depth", "abs_rel", ["data.options.egopw_root=null"]),
+        ("egogta", "depth", "abs_rel", []),
+        ("nyu", "depth", "abs_rel", ["model.fit=whole", "model.parts.depth.image_size=[152,114]"]),
+        ("lip", "segmentation", "iou", ["model.fit=whole", "model.parts.segmentation.settings.classes=20"]),
+    ],
+)
+def test_a_stage_trains_on_each_set(roots, tmp_path, name, stage, metric, extra):
+    provenance = train(roots[name], tmp_path, f"data={name}", f"stage={stage}", *extra).card.provenance[stage]
+    assert provenance.data[name]["frames"] == len(open_dataset(name, roots[name]).index("train").frames)
+    assert math.isfinite(provenance.validation[metric])
+
+
+def test_inpainting_mixes_egogta_with_egopw_scene(roots, tmp_path):
+    source = f"+sources.egopw_scene={{name:egopw_scene,root:{roots['egopw_scene']}}}"
+    model = train(
+        roots["egogta"],
+        tmp_path,
+        "data=egogta",
+        "stage=inpainting",
+        source,
+        "recipes.inpainting.mix={egogta:1,egopw_scene:1}",
+    )
+    assert {name: data["frames"] for name, data in model.card.provenance["inpainting"].data.items()} == {
+        "egogta": 22,
+        "egopw_scene": 2,
+    }
+
+
+def test_training_needs_no_validation_split(roots, tmp_path):
+    model = train(
+        roots["sceneego"], tmp_path, "data=sceneego", "stage=heatmap", "+data.options.validation_sequences=[]"
+    )
+    assert model.card.provenance["heatmap"].data["sceneego"]["frames"] == 9
+
+
+@pytest.mark.parametrize("name", ["sceneego", "globalegomocap", "mo2cap2"])
+def test_eval_on_each_test_set(cli, roots, synthetic, tmp_path, name):
+    from egopose.evaluation.scores import score_poses
+
+    model = train(synthetic, tmp_path, "model=mean_pose")
+    command = ("eval", "--weights", model.path, "--data", name, "--root", roots[name])
+    cli(*command, "--json", "r.json")
+    truth = np.array([frame.joints for frame in open_dataset(name, roots[name]).index("test").frames])
+    expected = score_poses(np.broadcast_to(model.card.mean_pose, truth.shape), truth, ["ba_mpjpe"])[
+        "ba_mpjpe"
+    ].mean()
+    metrics = json.loads(Path("r.json").read_text())["metrics"]
+    assert metrics["ba_mpjpe"] == pytest.approx(expected, abs=0.01)
+    assert ("mpjpe" in metrics) == (name == "sceneego")
+    assert name == "sceneego" or cli(*command, "--metric", "mpjpe", ok=False).fails_with(
+        "not in the camera's frame"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("sceneego", {"pose_key": "pose"}, "expected the key 'pose', and found ext_id, ego_pose_gt"),
+        ("sceneego", {"pose_scale": 1000}, "about 0.4 m.*pose_scale"),
+        ("sceneego", {"validation_sequences": ["jian9"]}, "'jian9', and found diogo1"),
+        ("sceneego", {"pose_kye": "pose"}, "pose_kye"),
+        ("egogta", {"mask_file": "seg/{stem}.jpg"}, r"expected seg/000000.jpg, and found seg/\d+.png"),
+        ("egopw_scene", {"depth_file": "{stem}.exr"}, "found rendered, scale.json.*depth_file"),
+        ("mo2cap2", {"pose_key": "gt"}, "found pose_gt"),
+    ],
+)
+def test_a_wrong_guess_says_what_was_expected_and_found(roots, name, options, message):
+    with pytest.raises(EgoposeError, match=message):
+        reader = open_dataset(name, roots[name], options)
+        [reader.index(split) for split in reader.splits]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_wrong_root_is_named(cli, name):
+    Path("elsewhere/stuff").mkdir(parents=True)
+    assert cli("data", "check", name, "--root", "elsewhere", ok=False).fails_with("elsewhere", "found stuff")
+
+
+def test_unscaled_depth_is_refused_until_its_scale_is_used(samples, tmp_path):
+    trees.egopw_scene(tmp_path / "scene", samples, scale=20)
+    with pytest.raises(EgoposeError, match="use_scale_json"):
+        open_dataset("egopw_scene", tmp_path / "scene").index("train")
+    reader = open_dataset(
+        "egopw_scene", tmp_path / "scene", {"use_scale_json": True, "validation_sequences": []}
+    )
+    frame = next(
+        frame for frame in reader.index("train").frames if frame.name == "ayush/kitchen2/img_000000.jpg"
+    )
+    assert reader.load(frame).scene_depth[128, 160] == pytest.approx(samples[0].scene_depth[128, 160])
+
+
+def test_drift_correction_moves_late_test_frames(samples, tmp_path):
+    trees.sceneego(tmp_path, samples)
+    folder = tmp_path / "SceneEgo_test/SceneEgo_test/diogo1"
+    trees.dump(folder / "local_pose_gt.pkl", [{"ext_id": 100 + 1600, "ego_pose_gt": samples[0].joints}])
+    for number in (1607, 1609):
+        shutil.copy(folder / "imgs/img_000007.jpg", folder / f"imgs/img_{number:06d}.jpg")
+    readers = (open_dataset("sceneego", tmp_path, {"drift_correction": on}) for on in (False, True))
+    assert [reader.index("test").frames[0].number for reader in readers] == [1607, 1609]
+
+
+def test_data_check_finds_overlap_odd_bones_and_damage(cli, samples, tmp_path):
+    trees.sceneego(tmp_path / "set", samples)
+    test = tmp_path / "set/SceneEgo_test/SceneEgo_test/diogo1"
+    shutil.copy(tmp_path / "set/SceneEgo_train/train/jian1/imgs/img_000007.jpg", test / "imgs")
+    (test / "imgs/img_000010.jpg").write_bytes(b"")
+    entries = pickle.loads((test / "local_pose_gt.pkl").read_bytes())
+    entries[0]["ego_pose_gt"][3] += 2
+    trees.dump(test / "local_pose_gt.pkl", entries)
+    finished = cli("data", "check", "sceneego", "--root", "set", ok=False)
+    assert finished.status == 1
+    assert all(
+        text in finished.out for text in ("overlap: 1 identical", "right_wrist", "img_000010.jpg is damaged")
+    )

@@ -1,0 +1,70 @@
+from pathlib import Path
+
+import bvhio
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from egopose import JOINT_NAMES, EgoposeError
+from egopose.geometry.skeleton import STANDARD_BONE_LENGTHS, with_bone_lengths
+from egopose.io.bvh import read_bvh
+from egopose.io.bvh_writer import BVH_FROM_CAMERA, at_steady_rate, write_bvh
+from egopose.io.lists import read_file_pairs
+
+LENGTHS = np.array(STANDARD_BONE_LENGTHS)
+MOTION = with_bone_lengths(
+    torch.tensor(np.random.default_rng(0).normal(size=(20, 15, 3))), torch.tensor(LENGTHS)
+).numpy()
+
+
+def test_another_library_reads_our_bvh():
+    write_bvh(Path("a.bvh"), 0.04, MOTION, LENGTHS)
+    root = bvhio.readAsHierarchy("a.bvh")
+    joints = {joint.Name: joint for joint, _, _ in root.layout()}
+    for frame, pose in enumerate(MOTION):
+        root.loadPose(frame)
+        found = np.array([list(joints[name].PositionWorld) for name in JOINT_NAMES])
+        assert np.linalg.norm(found - pose @ BVH_FROM_CAMERA.T, axis=1).max() < 0.01  # centimetres
+
+
+@pytest.mark.parametrize("saved", [str, str.lower, lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n")])
+def test_bvh_as_people_save_it(saved):
+    write_bvh(Path("a.bvh"), 0.04, MOTION, LENGTHS)
+    Path("a.bvh").write_bytes(saved(Path("a.bvh").read_text()).encode())
+    clip = read_bvh(Path("a.bvh"))
+    columns = [[joint.name for joint in clip.joints].index(name) for name in JOINT_NAMES]
+    np.testing.assert_allclose(
+        clip.forward_kinematics()[0][:, columns], MOTION @ BVH_FROM_CAMERA.T, atol=0.01
+    )
+
+
+@given(st.floats(0, 1), st.integers(0, 30), st.text("-019.e {}\nJOINT", max_size=6))
+def test_a_damaged_bvh_is_read_or_refused_but_never_crashes(place, length, junk):
+    write_bvh(Path("a.bvh"), 0.04, MOTION[:2], LENGTHS)
+    text = Path("a.bvh").read_text()
+    start = int(place * len(text))
+    Path("a.bvh").write_text(text[:start] + junk + text[start + length :])
+    try:
+        positions = read_bvh(Path("a.bvh")).forward_kinematics()[0]
+    except EgoposeError as error:
+        assert "a.bvh" in str(error)
+    else:
+        assert np.isfinite(positions).all()
+
+
+def test_a_steady_rate_interpolates_but_holds_through_gaps():
+    times = np.array([0, 0.1, 0.2, 0.4, 0.5, 1.1, 1.2])
+    period, joints = at_steady_rate(times, np.broadcast_to(times[:, None, None], (7, 15, 3)), max_gap=0.35)
+    assert period == pytest.approx(0.1)
+    assert joints[:, 0, 0] == pytest.approx([0, 0.1, 0.2, 0.3, 0.4, *[0.5] * 6, 1.1, 1.2])
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a/1.jpg,a/1.png\n", '\ufeffNYU\r\nimage;depth\r\n;\r\n"a\\1.jpg"; "a\\1.png"\r\n', "a/1.jpg\ta/1.png"],
+)
+def test_file_lists_as_people_save_them(text):
+    Path("list.csv").write_bytes(text.encode())
+    assert read_file_pairs(Path("list.csv")) == [("a/1.jpg", "a/1.png")]

@@ -1,0 +1,87 @@
+import pytest
+
+from egopose.ablation import ROWS, row_config
+from egopose.training.config import CONFIGS, compose_config
+from egopose.training.optimisation import learning_rates, rate_factor
+
+
+def test_the_paper_experiment_is_the_supplement():
+    config = compose_config(["experiment=paper"])
+    parts, recipes = config.model.parts, config.recipes
+
+    def row(stage):
+        recipe, optimiser = recipes[stage], recipes[stage].optimizer
+        assert optimiser.schedule == "constant"
+        return (
+            recipe.mix,
+            optimiser.name,
+            optimiser.lr,
+            optimiser.weight_decay,
+            recipe.steps,
+            recipe.batch_size,
+        )
+
+    assert row("depth") == ({"egogta": 1}, "adam", 1e-4, 1e-4, 40_000, 16)
+    assert row("segmentation") == ({"egogta": 1}, "adadelta", 1e-6, 1e-3, 2_000, 32)
+    assert row("inpainting") == ({"egogta": 1, "egopw_scene": 1}, "adam", 1e-4, 1e-4, 28_000, 16)
+    assert row("pose") == ({"egopw_scene": 1}, "adam", 1e-3, 0, 24_000, 64)
+    assert recipes["inpainting"].optimizer.lr_by_prefix is None
+    assert (
+        recipes["pose"].optimizer.lr_by_prefix == {"pose/heatmap": 0}
+        and recipes["pose"].scene_from == "labels"
+    )
+    assert (recipes["heatmap"].mix, recipes["finetune"].mix) == ({"egopw": 1}, {"sceneego": 1})
+    assert recipes["depth"].start == recipes["segmentation"].start == config.checkpoints / "pretrained"
+    assert (parts["depth"].image_size, parts["segmentation"].image_size) == ((256, 256), (473, 473))
+    assert (parts["inpainting"].settings["side"], parts["inpainting"].settings["takes_mask"]) == (256, True)
+    assert [parts["pose"].settings[key] for key in ("resolution", "features", "intersection")] == [
+        64,
+        32,
+        True,
+    ]
+
+
+def test_segmentation_rates_by_stage():
+    from torch import nn
+
+    from egopose.networks.hrnet import HRNetSegmenter
+
+    optimiser = compose_config(["model=paper"]).recipes["segmentation"].optimizer
+    rates = learning_rates(nn.ModuleDict({"segmentation": HRNetSegmenter("hrnet_w18_small")}), optimiser)
+    assert all(
+        rate == (1e-3 if ".stage4." in name or ".head." in name else 1e-6) for name, rate in rates.items()
+    )
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.experiment)
+def test_ablation_rows_go_on_top_of_the_paper(row):
+    config = row_config(row, ["experiment=paper"])
+    assert config.recipes["pose"].steps == 24_000
+    assert config.model.parts["pose"].settings["heatmap"]["backbone"] == "resnet50"
+
+
+@pytest.mark.parametrize("name", sorted(file.stem for file in (CONFIGS / "experiment").glob("*.yaml")))
+def test_every_experiment_resolves(name):
+    config = compose_config([f"experiment={name}", *["data.options.motions=clips"] * (name == "bundled")])
+    assert config.model.name in ("paper", "realtime")
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("trainer.max_step=3", "max_step"),
+        ("+trainer.max_step=3", "max_step"),
+        ("stage=inpaint", "inpainting"),
+        ("recipes.pose.batch_size=0", "batch_size"),
+        ("+model.parts.pose.settings.sides=2", "sides"),
+        ("pose", "key=value"),
+    ],
+)
+def test_misspelt_settings_are_refused(cli, override, cause):
+    assert cli("train", override, ok=False).fails_with(cause)
+
+
+def test_schedules():
+    assert [rate_factor("step", step, 20) for step in (0, 4, 5, 19)] == pytest.approx([1, 1, 0.1, 0.001])
+    assert rate_factor("poly", 50, 100) == pytest.approx(0.5**0.9)
+    assert [rate_factor("cosine", step, 100) for step in (0, 50, 100)] == pytest.approx([0.25, 0.5, 0])

@@ -1,0 +1,45 @@
+import math
+
+import pytest
+import torch
+
+from egopose.training.losses import heatmap_loss, hu_depth_losses, log_depth_losses, segmentation_loss, sobel
+from tests.geometry.test_volumes import CAMERA
+
+
+def test_sobel_is_unnormalised():
+    ramp = torch.arange(5.0).expand(1, 5, 5)
+    assert sobel(ramp)[:, 0, 2, 2].abs().tolist() == [8, 0]
+
+
+def test_hu_loss_of_a_perfect_and_a_shifted_map():
+    truth = torch.rand(2, 8, 8, generator=torch.Generator().manual_seed(0)) + 1
+    perfect = {name: value.item() for name, value in hu_depth_losses(truth, truth).items()}
+    assert perfect == pytest.approx(
+        {"depth": math.log(0.5), "gradient": 2 * math.log(0.5), "normal": 0}, abs=1e-6
+    )
+    assert hu_depth_losses(truth + 1.5, truth)["depth"].item() == pytest.approx(math.log(2))
+
+
+@pytest.mark.parametrize("losses", [hu_depth_losses, log_depth_losses])
+def test_unknown_depth_costs_nothing(losses):
+    truth = torch.full((1, 16, 16), 2.0)
+    truth[0, 4, 4] = 0
+    calm, wild = torch.full_like(truth, 2.5), torch.where(truth > 0, 2.5, 99)
+    torch.testing.assert_close(losses(calm, truth), losses(wild, truth))
+
+
+def test_unlabelled_pixels_cost_nothing():
+    logits = torch.tensor([0, math.log(3)]).reshape(1, 2, 1, 1)
+    assert segmentation_loss(logits, torch.tensor([[[1, 255]]], dtype=torch.uint8)).item() == pytest.approx(
+        -math.log(0.75)
+    )
+
+
+def test_the_heatmap_loss_pulls_towards_the_projection():
+    joints = torch.tensor([0.4, -0.2, 0.7]).expand(1, 15, 3)
+    logits = torch.zeros(1, 15, 32, 32, requires_grad=True)
+    row, column = divmod(
+        torch.autograd.grad(heatmap_loss(logits, joints, CAMERA), logits)[0][0, 0].argmin().item(), 32
+    )
+    assert [column, row] == CAMERA.resized((32, 32)).project(joints[0, 0]).round().tolist()

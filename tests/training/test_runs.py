@@ -1,0 +1,108 @@
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from egopose import EgoposeError
+from egopose.io.files import exclusive
+from egopose.models.folder import ModelFolder
+from egopose.training.logging import wandb_mode
+from egopose.training.stages.base import Stage
+from tests.training.shortcuts import quick, train
+
+TRAIN_SCRIPT = Path(__file__).parents[2] / "train.py"
+
+
+def test_a_stage_trains_what_it_needs_first_and_only_once(cli, synthetic, tmp_path):
+    command = ("train", "stage=inpainting", *quick(synthetic, tmp_path))
+    assert "inpainting needs depth, which is not trained yet" in cli(*command).err
+    assert cli(*command).err.count("already trained") == 3
+    depth, inpainting, segmentation = (
+        ModelFolder.open(path) for path in sorted(Path("checkpoints").iterdir())
+    )
+    assert inpainting.card.checksums["depth"] != depth.card.checksums["depth"]
+    assert inpainting.card.checksums["segmentation"] == segmentation.card.checksums["segmentation"]
+    assert cli(*command, "recipes.inpainting.optimizer.lr=1e-4").err.count("already trained") == 2
+
+
+def test_losses_pictures_and_config_are_logged_offline(synthetic, tmp_path):
+    model = train(synthetic, tmp_path, "stage=segmentation", "logger.wandb=true")
+    rows = list(csv.DictReader(next(model.path.glob("logs/*/metrics.csv")).read_text().splitlines()))
+    assert any(row["train/loss"] for row in rows) and any(row["val/iou"] for row in rows)
+    assert list(model.path.glob("pictures/*.png")) and (model.path / "config.yaml").is_file()
+    assert list(model.path.glob("wandb/offline-run-*/files/media/images/val/*.png"))
+
+
+def test_wandb_syncs_only_when_logged_in(monkeypatch, tmp_path):
+    monkeypatch.delenv("WANDB_MODE")
+    monkeypatch.delenv("WANDB_API_KEY", raising=False)
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    assert wandb_mode() == "offline"
+    (tmp_path / "netrc").write_text("machine api.wandb.ai login user password key")
+    assert wandb_mode() == "online"
+
+
+@pytest.mark.parametrize("model", [("stage=segmentation",), ("model=realtime", "recipes.pose.image_side=64")])
+def test_a_resumed_run_ends_with_the_same_weights(synthetic, tmp_path, monkeypatch, model):
+    settings = (
+        *model,
+        "trainer.max_steps=5",
+        "trainer.checkpoint_minutes=1e-9",
+        "trainer.accumulate_grad_batches=1",
+    )
+    unbroken = train(synthetic, tmp_path / "a", *settings)
+    step, steps = Stage.training_step, []
+
+    def failing(self, *arguments):
+        steps.append(self.global_step)
+        if steps == [0, 1, 2, 3]:
+            raise MemoryError
+        return step(self, *arguments)
+
+    monkeypatch.setattr(Stage, "training_step", failing)
+    with pytest.raises(MemoryError):
+        train(synthetic, tmp_path / "b", *settings)
+    assert train(synthetic, tmp_path / "b", *settings).card.checksums == unbroken.card.checksums
+    assert steps == [0, 1, 2, 3, 3, 4]
+
+
+def test_a_nan_loss_stops_the_run_and_keeps_the_checkpoint(synthetic, tmp_path):
+    diverging = (
+        "recipes.segmentation.optimizer.lr=1e38",
+        "trainer.max_steps=9",
+        "trainer.checkpoint_minutes=1e-9",
+    )
+    with pytest.raises(EgoposeError, match="The loss became"):
+        train(synthetic, tmp_path, "stage=segmentation", *diverging, "trainer.accumulate_grad_batches=2")
+    folder = next((tmp_path / "checkpoints").iterdir())
+    assert (folder / "last.ckpt").is_file() and not (folder / "card.json").exists()
+    with exclusive(folder), pytest.raises(EgoposeError, match="in use"):
+        train(synthetic, tmp_path, "stage=segmentation", *diverging)
+
+
+def test_a_start_of_another_shape_gives_all_but_its_last_layer(synthetic, tmp_path):
+    start = train(synthetic, tmp_path, "stage=segmentation", "model.parts.segmentation.settings.classes=20")
+    tuned = train(
+        synthetic,
+        tmp_path,
+        "stage=segmentation",
+        f"recipes.segmentation.start={start.path}",
+        "recipes.segmentation.optimizer.lr=1e-12",
+        "seed=1",
+    )
+    before, after = start.state("segmentation"), tuned.state("segmentation")
+    torch.testing.assert_close(after["head.0.weight"], before["head.0.weight"])
+    assert len(after["head.3.bias"]) == 2
+
+
+def test_every_stage_trains_in_two_processes(synthetic, tmp_path):
+    settings = [*quick(synthetic, tmp_path), "trainer.devices=2", "trainer.accelerator=cpu"]
+    settings += [setting.replace("size=2", "size=4") for setting in settings if "batch_size" in setting]
+    subprocess.run([sys.executable, TRAIN_SCRIPT, "stage=all", *settings], check=True, timeout=400)
+    cards = [json.loads(file.read_text()) for file in Path("checkpoints").glob("*/card.json")]
+    assert len(cards) == len(list(Path("checkpoints").iterdir())) == 5
+    assert max(len(card["checksums"]) for card in cards) == 4
