@@ -58,12 +58,7 @@ def run_ablation(overrides: Sequence[str], protocol: Protocol) -> Report:
         )
         for row in ROWS
     }
-    return {
-        "format_version": FORMAT_VERSION,
-        "data": protocol.reader.name,
-        "split": protocol.split,
-        "rows": rows,
-    }
+    return {"format_version": FORMAT_VERSION, "data": protocol.reader.name, "split": protocol.split, "rows": rows}
 
 
 def ablation_table(report: Report) -> Table:

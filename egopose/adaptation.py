@@ -14,28 +14,17 @@ from egopose.training.config import DataConfig, compose_config
 
 
 def adapt(
-    start: ModelFolder,
-    camera: Camera,
-    mount: Mount,
-    frames: int,
-    motions: Path | None,
-    overrides: Sequence[str],
+    start: ModelFolder, camera: Camera, mount: Mount, frames: int, motions: Path | None, overrides: Sequence[str]
 ) -> ModelFolder:
     """The result's card holds `camera`, so predictions with it need no calibration file."""
     architecture = start.card.architecture
     if architecture.scene_input != "own":
-        raise EgoposeError(
-            f"{start.path} is not a realtime model; train others on `egopose synthesize --mount`."
-        )
+        raise EgoposeError(f"{start.path} is not a realtime model; train others on `egopose synthesize --mount`.")
     config = compose_config(["experiment=adapt", *overrides])
-    rig = hashlib.sha256(
-        camera.fingerprint() + repr((mount, frames, motions, config.seed)).encode()
-    ).hexdigest()[:8]
+    rig = hashlib.sha256(camera.fingerprint() + repr((mount, frames, motions, config.seed)).encode()).hexdigest()[:8]
     root, size = config.data_root / f"rig-{rig}", architecture.parts["pose"].image_size
     assert size is not None
-    synthesize(
-        root, frames, config.seed, camera, motions, height=size[1], mount=mount, splits=("train", "val")
-    )
+    synthesize(root, frames, config.seed, camera, motions, height=size[1], mount=mount, splits=("train", "val"))
     recipe = config.recipes["pose"].model_copy(update={"start": start.path})
     changes = {
         "model": architecture.model_copy(update={"name": "adapted"}),

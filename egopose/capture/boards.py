@@ -32,9 +32,7 @@ class Board:
 
     def __post_init__(self) -> None:
         if not (3 <= self.columns <= 50 and 3 <= self.rows <= 50):
-            raise EgoposeError(
-                f"A board of {self.columns}×{self.rows} inner corners is outside 3×3 to 50×50."
-            )
+            raise EgoposeError(f"A board of {self.columns}×{self.rows} inner corners is outside 3×3 to 50×50.")
 
     def points(self) -> Float[np.ndarray, "corners 3"]:
         rows, columns = np.divmod(np.arange(self.rows * self.columns), self.columns)
@@ -58,15 +56,11 @@ class Board:
     @cached_property
     def charuco(self) -> cv2.aruco.CharucoBoard:
         names = {
-            name[5:]: getattr(cv2.aruco, name)
-            for name in dir(cv2.aruco)
-            if name.startswith("DICT_") and name.isupper()
+            name[5:]: getattr(cv2.aruco, name) for name in dir(cv2.aruco) if name.startswith("DICT_") and name.isupper()
         }
         chosen = choose(names, str(self.dictionary).upper().removeprefix("DICT_"), "ArUco dictionary")
         squares = self.columns + 1, self.rows + 1
-        return cv2.aruco.CharucoBoard(
-            squares, 1.0, self.marker_share, cv2.aruco.getPredefinedDictionary(chosen)
-        )
+        return cv2.aruco.CharucoBoard(squares, 1.0, self.marker_share, cv2.aruco.getPredefinedDictionary(chosen))
 
     @cached_property
     def _detector(self) -> cv2.aruco.CharucoDetector:
@@ -83,7 +77,7 @@ def _refined(grey: np.ndarray, pixels: np.ndarray) -> Float[np.ndarray, "corners
     until = cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_COUNT, 50, 1e-3
     smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 0.8)
     return (
-        cv2.cornerSubPix(smooth, pixels[:, None], (window, window), (-1, -1), until)
+        cv2.cornerSubPix(smooth, pixels.reshape(-1, 1, 2).copy(), (window, window), (-1, -1), until)
         .reshape(-1, 2)
         .astype(np.float64)
     )

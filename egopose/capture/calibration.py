@@ -36,8 +36,7 @@ def calibrate(footage: Footage, board: Board) -> Calibration:
     views: list[BoardView] = []
     searched = 0
     for image, view in progress(
-        prefetched(lambda image: (image, board.find(image)), _frames(footage, MAX_FRAMES)),
-        "Finding the board",
+        prefetched(lambda image: (image, board.find(image)), _frames(footage, MAX_FRAMES)), "Finding the board"
     ):
         searched, last = searched + 1, image
         views += [view] if view else []
@@ -65,12 +64,7 @@ def calibrate_roughly(footage: Footage, field_of_view: float) -> Calibration:
     if circle is None:
         raise EgoposeError(f"{footage.name} shows no clear image circle; film a bright room, or use a board.")
     cv2.circle(
-        brightest,
-        np.rint(circle.centre).astype(int).tolist(),
-        round(circle.radius),
-        (0, 255, 0),
-        2,
-        cv2.LINE_AA,
+        brightest, np.rint(circle.centre).astype(int).tolist(), round(circle.radius), (0, 255, 0), 2, cv2.LINE_AA
     )
     report = {"assumed_field_degrees": field_of_view, "circle_radius_px": round(circle.radius, 1)}
     return Calibration(rough_lens(image_size(brightest), circle, field_of_view), report, brightest)
@@ -88,9 +82,7 @@ def _frames(footage: Footage, limit: int) -> Iterator[Rgb]:
             continue
         if (size := size or image_size(image)) != image_size(image):
             raise EgoposeError(
-                "{} is {}×{} and the frames before it {}×{}; use one size.".format(
-                    shot.name, *image_size(image), *size
-                )
+                "{} is {}×{} and the frames before it {}×{}; use one size.".format(shot.name, *image_size(image), *size)
             )
         yield image
     if size is None:
@@ -102,7 +94,5 @@ def _draw_corners(image: Rgb, fit: LensFit) -> Rgb:
     for corner, error in zip(
         fit.corners().round().astype(int).tolist(), np.concatenate(fit.errors).clip(0, 1), strict=True
     ):
-        cv2.circle(
-            picture, corner, max(2, len(image) // 300), (255 * error, 255 * (1 - error), 40), -1, cv2.LINE_AA
-        )
+        cv2.circle(picture, corner, max(2, len(image) // 300), (255 * error, 255 * (1 - error), 40), -1, cv2.LINE_AA)
     return picture

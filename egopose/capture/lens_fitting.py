@@ -76,14 +76,10 @@ def fit_lens(views: Sequence[BoardView], size: Size) -> LensFit:
     lens, poses = _adjust(lens, poses[kept], good)
 
     matrix = np.diag([lens[0], lens[0] * lens[1]])
-    camera = FisheyeCamera.from_lens(
-        size, (lens[2], lens[3]), matrix, lambda angle: odd_polynomial(angle, lens[4:])
-    )
+    camera = FisheyeCamera.from_lens(size, (lens[2], lens[3]), matrix, lambda angle: odd_polynomial(angle, lens[4:]))
     fit = LensFit(camera, good, _errors(lens, poses, good), len(chosen) - len(good))
     if not fit.rms < MAX_ERROR * min(size):
-        raise EgoposeError(
-            f"No lens fits these corners ({fit.rms:.1f} px RMS); use a flat board and sharp frames."
-        )
+        raise EgoposeError(f"No lens fits these corners ({fit.rms:.1f} px RMS); use a flat board and sharp frames.")
     normals = Rotation.from_rotvec(poses[:, :3]).as_matrix()[:, :, 2]
     if np.abs(normals @ normals.T).min() > math.cos(math.radians(20)):
         raise EgoposeError(
@@ -125,9 +121,7 @@ def _board_pose(lens: np.ndarray, view: BoardView) -> Float[np.ndarray, "6"]:
     plane = (view.points - middle) / spread + (0, 0, 1)
     equations = np.einsum("nij,nk->nijk", np.cross(rays[:, None], np.eye(3)), plane).reshape(-1, 9)
     homography = np.linalg.svd(equations, full_matrices=False)[2][-1].reshape(3, 3)
-    homography *= (
-        np.sign((rays * (plane @ homography.T)).sum()) / np.linalg.norm(homography[:, :2], axis=0).mean()
-    )
+    homography *= np.sign((rays * (plane @ homography.T)).sum()) / np.linalg.norm(homography[:, :2], axis=0).mean()
     rotation = Rotation.align_vectors(homography.T[:2], np.eye(3)[:2])[0]
     return np.r_[rotation.as_rotvec(), homography[:, 2] * spread - rotation.apply(middle)]
 
@@ -143,16 +137,12 @@ def _errors(lens: np.ndarray, poses: np.ndarray, views: Sequence[BoardView]) -> 
 
 def _adjust(lens: np.ndarray, poses: np.ndarray, views: Sequence[BoardView]) -> tuple[np.ndarray, np.ndarray]:
     owner = np.concatenate([np.full(len(view.points), n) for n, view in enumerate(views)])
-    points, pixels = (
-        np.concatenate([getattr(view, name) for view in views]) for name in ("points", "pixels")
-    )
+    points, pixels = (np.concatenate([getattr(view, name) for view in views]) for name in ("points", "pixels"))
 
     def residuals(values: np.ndarray) -> np.ndarray:
         pose = values[_INTRINSICS:].reshape(-1, 6)
         turned = np.einsum("nij,nj->ni", Rotation.from_rotvec(pose[:, :3]).as_matrix()[owner], points)
-        return np.r_[
-            (_project(values[:_INTRINSICS], turned + pose[owner, 3:]) - pixels).ravel(), _PRIOR * values[4:7]
-        ]
+        return np.r_[(_project(values[:_INTRINSICS], turned + pose[owner, 3:]) - pixels).ravel(), _PRIOR * values[4:7]]
 
     def jacobian(values: np.ndarray) -> np.ndarray:
         """No corner depends on two boards, so one step serves the same parameter of them all."""
@@ -169,7 +159,5 @@ def _adjust(lens: np.ndarray, poses: np.ndarray, views: Sequence[BoardView]) -> 
         return result
 
     start = np.r_[lens, poses.ravel()]
-    values = least_squares(
-        residuals, start, jacobian, loss="soft_l1", x_scale="jac", ftol=1e-5, max_nfev=40
-    ).x
+    values = least_squares(residuals, start, jacobian, loss="soft_l1", x_scale="jac", ftol=1e-5, max_nfev=40).x
     return values[:_INTRINSICS], values[_INTRINSICS:].reshape(-1, 6)

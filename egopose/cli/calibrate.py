@@ -10,22 +10,15 @@ from egopose.errors import EgoposeError
 
 
 def calibrate(
-    source: Annotated[
-        str, typer.Argument(metavar="INPUT", help="A folder of pictures, a video, or camera:0.")
-    ],
+    source: Annotated[str, typer.Argument(metavar="INPUT", help="A folder of pictures, a video, or camera:0.")],
     out: Annotated[Path, typer.Option(help="The calibration to write, ending in .json.")],
     board: Annotated[
         str | None, typer.Option(metavar="9x6", help="The board's inner corners, across and down.")
     ] = None,
-    charuco: Annotated[
-        str | None, typer.Option(metavar="4X4_50", help="The dictionary of a ChArUco board.")
-    ] = None,
-    marker_share: Annotated[
-        float, typer.Option(min=0.1, max=0.95, help="A marker's side over a square's.")
-    ] = 0.75,
+    charuco: Annotated[str | None, typer.Option(metavar="4X4_50", help="The dictionary of a ChArUco board.")] = None,
+    marker_share: Annotated[float, typer.Option(min=0.1, max=0.95, help="A marker's side over a square's.")] = 0.75,
     fov: Annotated[
-        float | None,
-        typer.Option(min=100, max=250, help="With no board: the degrees that the image circle spans."),
+        float | None, typer.Option(min=100, max=250, help="With no board: the degrees that the image circle spans.")
     ] = None,
 ) -> None:
     """Calibrate a fisheye camera from a checkerboard or ChArUco board, or roughly from its field of view."""
@@ -53,7 +46,5 @@ def calibrate(
     for name, value in result.report.items():
         print(f"{name.replace('_', ' ').capitalize()}: {value}")
     if min(result.report.get("coverage_by_ring", [1])) < 0.5:
-        print(
-            "Parts of the image circle saw no board, and the lens is a guess there; add pictures that fill them."
-        )
+        print("Parts of the image circle saw no board, and the lens is a guess there; add pictures that fill them.")
     print(f"Wrote {out} and {picture}")

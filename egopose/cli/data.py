@@ -30,19 +30,12 @@ def check(
     findings = checking.check(reader)
     columns = [column for column in next(iter(findings.splits.values())) if column != "skipped"]
     print(f"{reader.name} at {reader.root}")
-    show(
-        table(
-            ["split", *columns],
-            [[s, *(f"{c[key]:,}" for key in columns)] for s, c in findings.splits.items()],
-        )
-    )
+    show(table(["split", *columns], [[s, *(f"{c[key]:,}" for key in columns)] for s, c in findings.splits.items()]))
     for split, counts in findings.splits.items():
         for cause, count in counts["skipped"].items():
             print(f"{split}: skipped {count:,} with {cause}")
     print(
-        *(f"Problem: {problem}" for problem in findings.problems)
-        if findings.problems
-        else ["No problems found."],
+        *(f"Problem: {problem}" for problem in findings.problems) if findings.problems else ["No problems found."],
         sep="\n",
     )
 

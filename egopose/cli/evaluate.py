@@ -30,32 +30,22 @@ class Breakdown(StrEnum):
 
 def evaluate(
     metric: Annotated[
-        list[str] | None,
-        typer.Option(help="mpjpe, pa_mpjpe, ba_mpjpe, iou, abs_rel… [default: all that apply]"),
+        list[str] | None, typer.Option(help="mpjpe, pa_mpjpe, ba_mpjpe, iou, abs_rel… [default: all that apply]")
     ] = None,
     weights: Annotated[
-        Path | None,
-        typer.Option(help="A model folder. [default: the newest in checkpoints/, else the bundled]"),
+        Path | None, typer.Option(help="A model folder. [default: the newest in checkpoints/, else the bundled]")
     ] = None,
     data: options.DataName = "synthetic",
     root: options.DataRoot = None,
     option: options.DataOptions = None,
     split: SplitName = SplitName.test,
-    predictions: Annotated[
-        Path | None, typer.Option(help="Score this .npz against --truth, not a model.")
-    ] = None,
+    predictions: Annotated[Path | None, typer.Option(help="Score this .npz against --truth, not a model.")] = None,
     truth: Annotated[Path | None, typer.Option(help="An .npz with `joints`, and best with `frames`.")] = None,
-    compare: Annotated[
-        Path | None, typer.Option(help="A second model or .npz, for a paired comparison.")
-    ] = None,
+    compare: Annotated[Path | None, typer.Option(help="A second model or .npz, for a paired comparison.")] = None,
     scene: Annotated[Scene, typer.Option(help="The scene that the pose network is given.")] = Scene.predicted,
-    height: Annotated[
-        bool, typer.Option("--height", help="Give the model each wearer's true height.")
-    ] = False,
+    height: Annotated[bool, typer.Option("--height", help="Give the model each wearer's true height.")] = False,
     by: Annotated[list[Breakdown] | None, typer.Option(help="Also print this breakdown.")] = None,
-    limit: Annotated[
-        int | None, typer.Option(min=1, help="Score only this many frames, evenly spread.")
-    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Score only this many frames, evenly spread.")] = None,
     precision: options.Precision = "fp32",
     device: options.Device = "auto",
     json: options.JsonFile = None,

@@ -22,8 +22,4 @@ def export(
     calibration = find_camera(camera) if camera else estimator.camera
     error = export_onnx(estimator, calibration, out)
     print(f"Model: {describe(estimator)}")
-    print(
-        "Wrote {}, for {}×{} RGB frames; it is {:.3f} mm from PyTorch.".format(
-            out, *calibration.size, 1000 * error
-        )
-    )
+    print("Wrote {}, for {}×{} RGB frames; it is {:.3f} mm from PyTorch.".format(out, *calibration.size, 1000 * error))

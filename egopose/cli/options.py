@@ -16,23 +16,19 @@ class SplitName(StrEnum):
 
 
 Overrides = Annotated[
-    list[str] | None,
-    typer.Argument(help="Hydra overrides, such as stage=pose model=paper seed=1.", show_default=False),
+    list[str] | None, typer.Argument(help="Hydra overrides, such as stage=pose model=paper seed=1.", show_default=False)
 ]
 DataName = Annotated[str, typer.Option("--data", metavar="NAME", help="The data set, such as sceneego.")]
 DataRoot = Annotated[Path | None, typer.Option("--root", help="Where it is. [default: data/NAME]")]
 DataOptions = Annotated[
-    list[str] | None,
-    typer.Option("--option", metavar="KEY=VALUE", help="An option of the data set's reader."),
+    list[str] | None, typer.Option("--option", metavar="KEY=VALUE", help="An option of the data set's reader.")
 ]
 JsonFile = Annotated[Path | None, typer.Option("--json", help="Also write every figure to this file.")]
 Precision = Annotated[str, typer.Option(help="auto is the fastest path here; fp32 is the reference.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 CameraFile = Annotated[
     str | None,
-    typer.Option(
-        "--camera", metavar="FILE", help="A calibration file, or sceneego, globalegomocap or egogta."
-    ),
+    typer.Option("--camera", metavar="FILE", help="A calibration file, or sceneego, globalegomocap or egogta."),
 ]
 
 
@@ -47,9 +43,7 @@ def key_values(pairs: list[str] | None, option: str) -> dict[str, Any]:
     try:
         return OmegaConf.to_container(OmegaConf.from_dotlist(pairs or []))  # type: ignore[return-value]
     except YAMLError:
-        raise EgoposeError(
-            f"{option}: cannot read {' '.join(pairs or [])}; check brackets and quotes."
-        ) from None
+        raise EgoposeError(f"{option}: cannot read {' '.join(pairs or [])}; check brackets and quotes.") from None
 
 
 def open_data(name: str, root: Path | None, options: list[str] | None) -> Any:

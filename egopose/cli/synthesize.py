@@ -34,24 +34,14 @@ def synthesize(
     frames: Annotated[int, typer.Option(min=1)] = 8000,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     camera: options.CameraFile = None,
-    motions: Annotated[
-        Path | None, typer.Option(help="A folder of BVH files, to add to our own motions.")
-    ] = None,
+    motions: Annotated[Path | None, typer.Option(help="A folder of BVH files, to add to our own motions.")] = None,
     mount: MountText = None,
     image_height: Annotated[int, typer.Option(help="In pixels; the width follows the camera.")] = 256,
-    fps: Annotated[
-        float, typer.Option(help="Low rates give more varied frames; high ones, smooth clips.")
-    ] = 2.5,
-    sequence_frames: Annotated[
-        int | None, typer.Option(help="Frames of one person in one room. [default: 10]")
-    ] = None,
-    vary_lens: Annotated[
-        bool, typer.Option("--vary-lens", help="Vary the field and the principal point.")
-    ] = False,
+    fps: Annotated[float, typer.Option(help="Low rates give more varied frames; high ones, smooth clips.")] = 2.5,
+    sequence_frames: Annotated[int | None, typer.Option(help="Frames of one person in one room. [default: 10]")] = None,
+    vary_lens: Annotated[bool, typer.Option("--vary-lens", help="Vary the field and the principal point.")] = False,
     wearer: Annotated[bool, typer.Option(help="Without, frames show the room alone.")] = True,
-    shard: Annotated[
-        str, typer.Option(metavar="I/N", help="Render one share of a job split N ways.")
-    ] = "1/1",
+    shard: Annotated[str, typer.Option(metavar="I/N", help="Render one share of a job split N ways.")] = "1/1",
     workers: Annotated[int | None, typer.Option(min=1, help="[default: every core]")] = None,
 ) -> None:
     """Render labelled fisheye sequences of synthetic people in synthetic rooms."""

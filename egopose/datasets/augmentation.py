@@ -56,9 +56,7 @@ def move(sample: Sample, mirror: bool, angle: float, zoom: float, shift: tuple[f
         x, y = np.divide(image_size(values), camera.size)
         map_from_image = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
         matrix = map_from_image @ new_from_old @ np.linalg.inv(map_from_image)
-        return cv2.warpAffine(
-            values, matrix[:2], image_size(values), flags=method, borderValue=(outside,) * 3
-        )
+        return cv2.warpAffine(values, matrix[:2], image_size(values), flags=method, borderValue=(outside,) * 3)
 
     joints, mask = sample.joints, sample.mask
     if joints is not None:

@@ -44,11 +44,7 @@ class TrainingSize:
 
     def apply(self, sample: Sample) -> Sample:
         def framed(values: np.ndarray | None, size: Size, outside: int = 0) -> np.ndarray | None:
-            return (
-                None
-                if values is None
-                else self.framing.map(values, sample.camera, sample.camera, size, outside)
-            )
+            return None if values is None else self.framing.map(values, sample.camera, sample.camera, size, outside)
 
         return replace(
             sample,
@@ -72,9 +68,7 @@ class FrameCache:
         with self._connect() as database:
             for frame in progress(frames, "Checking files"):
                 signature = _digest([file and _stamp(file) for file in frame.files()])
-                row = database.execute(
-                    "SELECT content FROM digests WHERE signature = ?", (signature,)
-                ).fetchone()
+                row = database.execute("SELECT content FROM digests WHERE signature = ?", (signature,)).fetchone()
                 digests.append(row[0] if row else _digest([file and sha256(file) for file in frame.files()]))
                 if not row:
                     database.execute("INSERT OR IGNORE INTO digests VALUES (?, ?)", (signature, digests[-1]))
@@ -95,9 +89,7 @@ class FrameCache:
         keys = [_digest(settings + content) for content in self.content_digests(index.frames)]
         with self._connect() as database:
             known = {key for (key,) in database.execute("SELECT key FROM frames")}
-            missing = [
-                (key, frame) for key, frame in zip(keys, index.frames, strict=True) if key not in known
-            ]
+            missing = [(key, frame) for key, frame in zip(keys, index.frames, strict=True) if key not in known]
             chunks = [missing[start : start + _CHUNK] for start in range(0, len(missing), _CHUNK)]
             jobs = joblib.Parallel(-1 if len(chunks) > 8 else 1, return_as="generator_unordered")
             results = jobs(joblib.delayed(_decode)(self.reader, size, chunk) for chunk in chunks)
@@ -122,9 +114,7 @@ class FrameCache:
                 database.executescript(_SCHEMA)
                 yield database
         except sqlite3.Error as error:
-            raise EgoposeError(
-                f"The frame cache {self.path} failed: {error}; free some space, or delete it."
-            ) from None
+            raise EgoposeError(f"The frame cache {self.path} failed: {error}; free some space, or delete it.") from None
 
 
 class CachedFrames:
@@ -140,9 +130,7 @@ class CachedFrames:
         if os.getpid() not in self._connections:
             self._connections[os.getpid()] = sqlite3.connect(self.path, timeout=600, check_same_thread=False)
         query = "SELECT camera, image, mask, with_body, scene FROM frames WHERE key = ?"
-        camera, image, mask, *depths = (
-            self._connections[os.getpid()].execute(query, (self.keys[place],)).fetchone()
-        )
+        camera, image, mask, *depths = self._connections[os.getpid()].execute(query, (self.keys[place],)).fetchone()
         with_body, scene = (
             depth and np.frombuffer(depth, np.float16).reshape(self.depth_size[::-1]).astype(np.float32)
             for depth in depths
@@ -150,14 +138,7 @@ class CachedFrames:
         frame = self.index.frames[place]
         labels = mask and decode(mask, cv2.IMREAD_UNCHANGED)
         return Sample(
-            decode(image),
-            _camera(camera),
-            frame.joints,
-            labels,
-            with_body,
-            scene,
-            frame.body_height,
-            frame.floor,
+            decode(image), _camera(camera), frame.joints, labels, with_body, scene, frame.body_height, frame.floor
         )
 
     def __getstate__(self) -> dict[str, Any]:

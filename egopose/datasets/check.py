@@ -44,16 +44,11 @@ def check(reader: Reader[Any]) -> Findings:
     indexes = {split: reader.index(split) for split in reader.splits}
     for split, index in indexes.items():
         findings.splits[split] = _counts(index)
-        problems = [
-            *_pose_problems(index.frames, reader),
-            *_decode_some(reader, split, index, findings.pictures),
-        ]
+        problems = [*_pose_problems(index.frames, reader), *_decode_some(reader, split, index, findings.pictures)]
         findings.problems += [f"{split}: {problem}" for problem in problems]
     for first, second in combinations(indexes, 2):
         if shared := _shared_images(indexes[first].frames, indexes[second].frames):
-            findings.problems.append(
-                f"{first} and {second} overlap: {len(shared):,} identical images, as {shared[0]}"
-            )
+            findings.problems.append(f"{first} and {second} overlap: {len(shared):,} identical images, as {shared[0]}")
     if not any(index.frames for index in indexes.values()):
         findings.problems.append("no split has a usable frame")
     return findings
@@ -67,10 +62,7 @@ def _counts(index: Index) -> dict[str, Any]:
     return {
         "sequences": len(numbers),
         "frames": len(index.frames),
-        **{
-            label: sum(getattr(f, label) is not None for f in index.frames)
-            for label in ("joints", *MAP_LABELS)
-        },
+        **{label: sum(getattr(f, label) is not None for f in index.frames) for label in ("joints", *MAP_LABELS)},
         "gaps": int((steps > 1).sum()),
         "skipped": dict(+index.skipped),
     }

@@ -57,29 +57,21 @@ class FramesDataModule(LightningDataModule):
             frames = FrameCache(cache, source.reader).fill(source.index(split).thinned(limit), size)
             say(f"{source.reader.name} {split}: {frames.index.summary()}")
             if split == "train" and not len(frames):
-                raise EgoposeError(
-                    f"No training frame at {source.reader.root} can be read; download it again."
-                )
+                raise EgoposeError(f"No training frame at {source.reader.root} can be read; download it again.")
             return frames
 
         shares = [source.share for source in sources]
         self.training = Mixture([cached(source, "train") for source in sources], shares, augmentation, seed)
         limit = max(1, validation_frames // len(sources))
-        self.validation: ConcatDataset[Sample] = ConcatDataset(
-            [cached(source, "val", limit) for source in sources]
-        )  # type: ignore[misc]
+        self.validation: ConcatDataset[Sample] = ConcatDataset([cached(source, "val", limit) for source in sources])  # type: ignore[misc]
 
     def mean_pose(self) -> np.ndarray | None:
         """Over the training frames that have joints."""
-        poses = [
-            f.joints for source in self.training.sources for f in source.index.frames if f.joints is not None
-        ]
+        poses = [f.joints for source in self.training.sources for f in source.index.frames if f.joints is not None]
         return np.mean(poses, 0, dtype=np.float64) if poses else None
 
     def train_dataloader(self) -> DataLoader[Sample]:
-        return DataLoader(
-            self.training, self._device_batch(), sampler=_Draws(self), drop_last=True, **self._loading()
-        )
+        return DataLoader(self.training, self._device_batch(), sampler=_Draws(self), drop_last=True, **self._loading())
 
     def val_dataloader(self) -> DataLoader[Sample]:
         assert self.trainer is not None

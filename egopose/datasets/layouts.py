@@ -20,7 +20,7 @@ from egopose.synthesis.layout import Split
 
 MAX_NESTING = 6
 # These hold an entry for every frame, and never a sequence.
-_PER_FRAME = re.compile(r"(imgs?|segs?|depths?(_no_?body)?|rendered|img_\d+|.*_(images|segmentations))")
+_PER_FRAME = re.compile(r"(imgs?|segs?|depths?(_no_?body)?|rendered|img_\d+|(train|val)_(images|segmentations))")
 # Of a thigh or shin, in metres, with room for bad labels.
 _PLAUSIBLE_LEG_BONE = (0.15, 1.0)
 _THIGHS_AND_SHINS = (7, 8, 11, 12)
@@ -44,15 +44,11 @@ def find_folders(root: Path, matches: Callable[[Path], bool], what: str) -> list
     return found
 
 
-def by_name(
-    folders: Sequence[Path], name: Callable[[Path], str] = lambda folder: folder.name
-) -> dict[str, Path]:
+def by_name(folders: Sequence[Path], name: Callable[[Path], str] = lambda folder: folder.name) -> dict[str, Path]:
     named: dict[str, Path] = {}
     for folder in folders:
         if named.setdefault(name(folder), folder) != folder:
-            raise EgoposeError(
-                f"{named[name(folder)]} and {folder} are the same sequence; give a root with one."
-            )
+            raise EgoposeError(f"{named[name(folder)]} and {folder} are the same sequence; give a root with one.")
     return named
 
 

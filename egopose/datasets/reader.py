@@ -74,9 +74,7 @@ class Index:
     def summary(self) -> str:
         causes = ", ".join(f"{count:,} with {cause}" for cause, count in self.skipped.items() if count)
         sequences = len({frame.sequence for frame in self.frames})
-        return f"{len(self.frames):,} frames in {sequences:,} sequences" + (
-            f"; skipped {causes}" if causes else ""
-        )
+        return f"{len(self.frames):,} frames in {sequences:,} sequences" + (f"; skipped {causes}" if causes else "")
 
 
 OptionsType = TypeVar("OptionsType", bound=Record)

@@ -23,9 +23,7 @@ BUILT_IN = {
 }
 
 
-def open_dataset(
-    name: str, root: Path | None = None, options: Mapping[str, Any] | None = None
-) -> Reader[Any]:
+def open_dataset(name: str, root: Path | None = None, options: Mapping[str, Any] | None = None) -> Reader[Any]:
     """`root` defaults to data/<name>."""
     reader = find_class("egopose.datasets", BUILT_IN, name, "data set")
     return reader(name, root or Path("data", name), options or {})

@@ -31,9 +31,7 @@ def evaluate_files(predictions: Path, truth: Path, metrics: list[str]) -> Scores
             "give both a `frames` array to join them on."
         )
     if not (rows >= 0).any():
-        raise EgoposeError(
-            f"{predictions} and {truth} share no frame; their `frames` must use the same names."
-        )
+        raise EgoposeError(f"{predictions} and {truth} share no frame; their `frames` must use the same names.")
     labelled = np.isfinite(theirs.joints).all((1, 2))
     kept = np.flatnonzero((rows >= 0) & labelled)
     if not len(kept):

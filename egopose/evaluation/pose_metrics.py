@@ -25,13 +25,7 @@ def pa_mpjpe(predicted: Poses, truth: Poses) -> Errors:
 def ba_mpjpe(predicted: Poses, truth: Poses) -> Errors:
     """PA-MPJPE after both poses are given the standard skeleton's bone lengths."""
     lengths = truth.double().new_tensor(STANDARD_BONE_LENGTHS)
-    return pa_mpjpe(
-        with_bone_lengths(predicted.double(), lengths), with_bone_lengths(truth.double(), lengths)
-    )
+    return pa_mpjpe(with_bone_lengths(predicted.double(), lengths), with_bone_lengths(truth.double(), lengths))
 
 
-POSE_METRICS: dict[str, Callable[[Poses, Poses], Errors]] = {
-    "mpjpe": mpjpe,
-    "pa_mpjpe": pa_mpjpe,
-    "ba_mpjpe": ba_mpjpe,
-}
+POSE_METRICS: dict[str, Callable[[Poses, Poses], Errors]] = {"mpjpe": mpjpe, "pa_mpjpe": pa_mpjpe, "ba_mpjpe": ba_mpjpe}

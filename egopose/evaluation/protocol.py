@@ -136,9 +136,7 @@ class Protocol:
             both = torch.stack([prediction.joints, truth])
             scene = torch.from_numpy(sample.scene_depth).expand(2, -1, -1)
             for name in wanted & set(SCENE_METRICS):
-                row[name], row[f"true_{name}"] = (
-                    SCENE_METRICS[name](both, scene, sample.camera).float().tolist()
-                )
+                row[name], row[f"true_{name}"] = SCENE_METRICS[name](both, scene, sample.camera).float().tolist()
         return row
 
     def _chosen(self, values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -156,9 +154,7 @@ def _map_scores(sample: Sample, predicted: Maps) -> dict[str, float]:
 
     def pair(ours: np.ndarray, truth: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         camera = sample.camera.resized(image_size(truth))
-        looked_at = resample(
-            np.ones_like(ours, bool) if ours.dtype == bool else ours > 0, predicted.camera, camera
-        )
+        looked_at = resample(np.ones_like(ours, bool) if ours.dtype == bool else ours > 0, predicted.camera, camera)
         moved = resample(ours, predicted.camera, camera)
         return torch.from_numpy(moved)[None], torch.from_numpy(truth * looked_at)[None]
 

@@ -88,10 +88,7 @@ def tables(report: Report, breakdowns: Sequence[str] = ()) -> Iterator[Table]:
         groups = dict.fromkeys(group for values in columns.values() for group in values)
         yield table(
             [kind, *map(_heading, columns)],
-            [
-                [group, *(_number(name, values.get(group)) for name, values in columns.items())]
-                for group in groups
-            ],
+            [[group, *(_number(name, values.get(group)) for name, values in columns.items())] for group in groups],
         )
     if "comparison" in report:
         yield table(

@@ -12,9 +12,7 @@ from egopose.evaluation.pose_metrics import POSE_METRICS
 from egopose.evaluation.scene_metrics import SCENE_METRICS
 
 DEPTH_METRICS = tuple(
-    f"{error}{where}"
-    for where in ("", "_behind_body", "_with_body")
-    for error in ("abs_rel", "rmse", "delta")
+    f"{error}{where}" for where in ("", "_behind_body", "_with_body") for error in ("abs_rel", "rmse", "delta")
 )
 METRICS = (*POSE_METRICS, *SCENE_METRICS, "iou", *DEPTH_METRICS)
 RESAMPLES = 2000
@@ -49,9 +47,7 @@ def score_poses(
 ) -> dict[str, np.ndarray]:
     known = np.isfinite(truth).all((1, 2))
     if broken := int((~np.isfinite(predicted[known]).all((1, 2))).sum()):
-        raise EgoposeError(
-            f"{broken:,} predicted poses are not finite; leaving them out would flatter the score."
-        )
+        raise EgoposeError(f"{broken:,} predicted poses are not finite; leaving them out would flatter the score.")
     pair = torch.from_numpy(predicted[known]), torch.from_numpy(truth[known])
     errors = {name: np.full(truth.shape[:2], np.nan) for name in metrics}
     for name in metrics if known.any() else ():
@@ -79,9 +75,7 @@ def interval(values: Float[np.ndarray, "frames"], sequences: list[str]) -> tuple
     return float(low), float(high)
 
 
-def _group_sums(
-    values: np.ndarray, groups: list[str] | np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _group_sums(values: np.ndarray, groups: list[str] | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     known = np.isfinite(values)
     names, members = np.unique(np.asarray(groups)[known], return_inverse=True)
     return names, np.bincount(members, values[known]), np.bincount(members)

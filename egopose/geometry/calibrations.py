@@ -15,9 +15,7 @@ _WORLD_TO_CAMERA = (
 )
 
 CALIBRATIONS: dict[str, Camera] = {
-    "sceneego": FisheyeCamera.create(
-        _FRAME, (614.93216999, 527.53465649), _CAMERA_TO_WORLD, _WORLD_TO_CAMERA
-    ),
+    "sceneego": FisheyeCamera.create(_FRAME, (614.93216999, 527.53465649), _CAMERA_TO_WORLD, _WORLD_TO_CAMERA),
     "globalegomocap": FisheyeCamera.create(
         _FRAME, (659.7087109684564, 530.0556618148025), _CAMERA_TO_WORLD, _WORLD_TO_CAMERA
     ),

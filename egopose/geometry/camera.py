@@ -46,9 +46,7 @@ class Camera(ABC):
         off_axis, angle = _polar(points)
         radius = self._radius(self._aligned(self.lens, points), angle)
         sensor = points[..., :2] * (radius / off_axis)[..., None]
-        return _apply(self._aligned(self.pixel_from_sensor, points), sensor) + self._aligned(
-            self.centre, points
-        )
+        return _apply(self._aligned(self.pixel_from_sensor, points), sensor) + self._aligned(self.centre, points)
 
     def rays(self, pixels: Float[Tensor, "*shape 2"]) -> Float[Tensor, "*shape 3"]:
         """Unit directions through pixels."""
@@ -86,9 +84,7 @@ class Camera(ABC):
             return self
         scale = self.centre.new_tensor(size) / self.centre.new_tensor(self.size)
         centre = (self.centre + 0.5) * scale - 0.5
-        return replace(
-            self, size=size, centre=centre, pixel_from_sensor=scale[:, None] * self.pixel_from_sensor
-        )
+        return replace(self, size=size, centre=centre, pixel_from_sensor=scale[:, None] * self.pixel_from_sensor)
 
     def zoomed(self, factor: float, shift: tuple[float, float] = (0.0, 0.0)) -> Self:
         """The image enlarged about the principal point, then moved by `shift` pixels, in the same frame."""
@@ -154,9 +150,7 @@ class Camera(ABC):
         first = cameras[0]
         if any(type(other) is not type(first) or other.size != first.size for other in cameras):
             raise ValueError("Only cameras of one class and image size stack")
-        stacked = {
-            name: torch.stack([getattr(other, name) for other in cameras]) for name in first._tensors()
-        }
+        stacked = {name: torch.stack([getattr(other, name) for other in cameras]) for name in first._tensors()}
         return type(first)(first.size, **stacked)
 
     def _scale(self) -> Tensor:

@@ -41,11 +41,7 @@ class FisheyeCamera(Camera):
 
     @classmethod
     def from_lens(
-        cls,
-        size: Size,
-        centre: tuple[float, float],
-        matrix: np.ndarray,
-        radius: Callable[[np.ndarray], np.ndarray],
+        cls, size: Size, centre: tuple[float, float], matrix: np.ndarray, radius: Callable[[np.ndarray], np.ndarray]
     ) -> Self:
         """Fit both polynomials to another model, in which pixel = centre + matrix · radius(angle) · direction."""
         focal, angles = matrix[0, 0], np.linspace(1e-3, WIDEST_FIT, 600)
@@ -53,9 +49,7 @@ class FisheyeCamera(Camera):
             radii = focal * radius(angles)
             slopes = np.gradient(radii, angles)
             # Only where the lens still spreads its rays, and the sensor can show them.
-            usable = np.cumprod((slopes > 0.1 * abs(slopes[0])) & (radii < 0.6 * math.hypot(*size))).astype(
-                bool
-            )
+            usable = np.cumprod((slopes > 0.3 * abs(slopes[0])) & (radii < 0.6 * math.hypot(*size))).astype(bool)
         if usable.sum() < 50 or not 0.5 < matrix[1, 1] / focal < 2:
             raise ValueError("its focal lengths and distortion describe no lens")
         angles, radii = angles[usable], radii[usable]

@@ -26,12 +26,8 @@ def find_image_circle(image: UInt8[np.ndarray, "height width 3"]) -> ImageCircle
     """None unless the corners are dark and most of a clean rim shows, on opposite sides."""
     scale = min(image.shape[:2]) / _WORKING_SIDE
     size = round(image.shape[1] / scale), round(image.shape[0] / scale)
-    light = cv2.GaussianBlur(
-        cv2.resize(image, size, interpolation=cv2.INTER_AREA).max(2).astype(np.float32), (5, 5), 0
-    )
-    corners = [
-        light[rows, columns] for rows in (np.s_[:8], np.s_[-8:]) for columns in (np.s_[:8], np.s_[-8:])
-    ]
+    light = cv2.GaussianBlur(cv2.resize(image, size, interpolation=cv2.INTER_AREA).max(2).astype(np.float32), (5, 5), 0)
+    corners = [light[rows, columns] for rows in (np.s_[:8], np.s_[-8:]) for columns in (np.s_[:8], np.s_[-8:])]
     if np.max(corners) > 60 or np.ptp(corners) > 2 * _STEP:
         return None
     rim = _outermost(light > np.max(corners) + _STEP)
@@ -49,9 +45,7 @@ def find_image_circle(image: UInt8[np.ndarray, "height width 3"]) -> ImageCircle
     lopsided = np.linalg.norm(((rim[on_rim] - (u, v)) / radius).mean(0)) > 0.4
     if lopsided or not _RADII[0] < radius / _WORKING_SIDE < _RADII[1]:
         return None
-    return ImageCircle(
-        (float((u + 0.5) * scale - 0.5), float((v + 0.5) * scale - 0.5)), float(radius * scale)
-    )
+    return ImageCircle((float((u + 0.5) * scale - 0.5), float((v + 0.5) * scale - 0.5)), float(radius * scale))
 
 
 def _outermost(lit: np.ndarray) -> np.ndarray:
@@ -71,6 +65,4 @@ def _fit(points: np.ndarray) -> np.ndarray:
     design = np.concatenate([2 * points, np.ones_like(points[..., :1])], -1)
     solution = (np.linalg.pinv(design) @ np.square(points).sum(-1, keepdims=True))[..., 0]
     centre = solution[..., :2]
-    return np.concatenate(
-        [centre, np.sqrt(np.abs(solution[..., 2:] + np.square(centre).sum(-1, keepdims=True)))], -1
-    )
+    return np.concatenate([centre, np.sqrt(np.abs(solution[..., 2:] + np.square(centre).sum(-1, keepdims=True)))], -1)

@@ -17,9 +17,7 @@ MARGIN = 128
 
 
 def lift_features(
-    features: Float[Tensor, "batch channels cells cells"],
-    camera: Camera,
-    points: Float[Tensor, "batch points 3"],
+    features: Float[Tensor, "batch channels cells cells"], camera: Camera, points: Float[Tensor, "batch points 3"]
 ) -> Float[Tensor, "batch channels points"]:
     """A bilinear read of the features' nearest-neighbour enlargement, without making that enlargement."""
     frame = points.new_tensor([SIDE + 2 * MARGIN, SIDE])

@@ -26,9 +26,7 @@ def sample_pixels(
 
 
 def lift_features(
-    features: Float[Tensor, "batch channels height width"],
-    camera: Camera,
-    points: Float[Tensor, "batch points 3"],
+    features: Float[Tensor, "batch channels height width"], camera: Camera, points: Float[Tensor, "batch points 3"]
 ) -> Float[Tensor, "batch channels points"]:
     """The features at each point's projection; zero where the camera does not see the point."""
     return sample_pixels(features, camera.project(points), camera.size) * camera.sees(points)[:, None]
@@ -50,12 +48,8 @@ def mass_near(
 ) -> Float[Tensor, "*batch"]:
     """The probability within about `radius` of each centre, under a Gaussian window."""
     with torch.autocast(logits.device.type, enabled=False):
-        squared = (
-            centres.square().sum(-1, keepdim=True) - 2 * centres @ positions.T + positions.square().sum(-1)
-        )
-        return (logits.float().softmax(-1) * (-0.5 * squared.clamp(0, 50 * radius**2) / radius**2).exp()).sum(
-            -1
-        )
+        squared = centres.square().sum(-1, keepdim=True) - 2 * centres @ positions.T + positions.square().sum(-1)
+        return (logits.float().softmax(-1) * (-0.5 * squared.clamp(0, 50 * radius**2) / radius**2).exp()).sum(-1)
 
 
 def resize_maps(maps: Tensor, size: Size, mode: str = "nearest-exact") -> Tensor:

@@ -32,9 +32,7 @@ class VoxelGrid:
         steps = torch.arange(self.resolution) * self.pitch
         return torch.cartesian_prod(steps, steps, steps) + torch.tensor(self.corner)
 
-    def nearest(
-        self, points: Float[Tensor, "*shape 3"]
-    ) -> tuple[Int[Tensor, "*shape"], Bool[Tensor, "*shape"]]:
+    def nearest(self, points: Float[Tensor, "*shape 3"]) -> tuple[Int[Tensor, "*shape"], Bool[Tensor, "*shape"]]:
         """The flat index of each point's nearest voxel, and whether the point is in the cube."""
         cells = ((points - points.new_tensor(self.corner)) / self.pitch).round().long()
         inside = ((cells >= 0) & (cells < self.resolution)).all(-1)
@@ -48,7 +46,5 @@ class VoxelGrid:
         index, inside = self.nearest(points)
         count = self.resolution**3
         # Discarded points land in one spare cell, which keeps shapes independent of the data.
-        occupancy = points.new_zeros(len(points), count + 1).scatter(
-            1, index.where(inside & valid, count), 1.0
-        )
+        occupancy = points.new_zeros(len(points), count + 1).scatter(1, index.where(inside & valid, count), 1.0)
         return occupancy[:, :count].unflatten(1, self.shape)

@@ -13,10 +13,7 @@ from egopose.models.pipeline import Pipeline
 from egopose.networks.layers import Graph
 from egopose.networks.rewrites import apply_rewrites
 
-PRECISIONS = {
-    "auto": "the fastest path for this hardware",
-    "fp32": "plain PyTorch in float32, the reference",
-}
+PRECISIONS = {"auto": "the fastest path for this hardware", "fp32": "plain PyTorch in float32, the reference"}
 
 # Smaller networks gain little from half precision, and so keep float32's answers.
 HALF_PRECISION_PARAMETERS = 30_000_000
@@ -33,11 +30,7 @@ class Engine:
         if self.autocast:
             return torch.autocast(self.device.type, self.autocast)
         # cuDNN would round float32 convolutions to TensorFloat-32.
-        return (
-            torch.backends.cudnn.flags(True, allow_tf32=False)
-            if self.device.type == "cuda"
-            else nullcontext()
-        )
+        return torch.backends.cudnn.flags(True, allow_tf32=False) if self.device.type == "cuda" else nullcontext()
 
 
 def build_engine(model: ModelFolder, precision: str, device_name: str) -> Engine:

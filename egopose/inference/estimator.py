@@ -44,9 +44,7 @@ class Setup:
 class Estimator:
     """Made by `egopose.load`."""
 
-    def __init__(
-        self, model: ModelFolder, engine: Engine, rotation: float = 0.0, checks_lens: bool = True
-    ) -> None:
+    def __init__(self, model: ModelFolder, engine: Engine, rotation: float = 0.0, checks_lens: bool = True) -> None:
         self.model, self.engine = model, engine
         self.architecture = model.card.architecture
         self.camera = model.card.camera.camera()
@@ -80,18 +78,11 @@ class Estimator:
         if scene_depth is not None:
             depth = np.asarray(scene_depth)
             if depth.ndim != 2 or not (depth < MAX_DEPTH).any(where=depth > 0):
-                raise EgoposeError(
-                    f"{subject}: its depth must be one channel in metres, with a surface within 10 m."
-                )
-            scene = Maps(
-                fit_camera(camera, image_size(depth), f"{subject}: its depth"), scene_depth=clean_depth(depth)
-            )
+                raise EgoposeError(f"{subject}: its depth must be one channel in metres, with a surface within 10 m.")
+            scene = Maps(fit_camera(camera, image_size(depth), f"{subject}: its depth"), scene_depth=clean_depth(depth))
         key = camera.fingerprint(), image.shape
         if key not in self._fitted:
-            self._fitted[key] = (
-                fit_camera(camera, image_size(image), subject),
-                LENS_CHECKS * self._checks_lens,
-            )
+            self._fitted[key] = (fit_camera(camera, image_size(image), subject), LENS_CHECKS * self._checks_lens)
         fitted, checks_left = self._fitted[key]
         if checks_left:
             self._fitted[key] = fitted, 0 if check_lens(image, fitted, subject) else checks_left - 1
@@ -120,9 +111,7 @@ class Estimator:
             with torch.inference_mode(False):
                 joints = pose.joints[n].float().cpu() @ roll(self._roll).float()
                 confidence = pose.confidence[n].float().cpu().clamp(0, 1) * shows_wearer
-                predictions.append(
-                    Prediction(joints, frame.camera.project(joints), confidence, maps, shows_wearer)
-                )
+                predictions.append(Prediction(joints, frame.camera.project(joints), confidence, maps, shows_wearer))
         return predictions
 
     def setup(self, camera: Camera) -> Setup:
@@ -132,9 +121,7 @@ class Estimator:
             parts = {name: spec for name, spec in self.architecture.parts.items() if spec.image_size}
             sizes = {name: (spec.image_size or camera.size, spec.shrink_via) for name, spec in parts.items()}
             framers = {size: self.framing.framer(upright, *size) for size in set(sizes.values())}
-            view = self.framing.camera(
-                upright, max((size for size, _ in sizes.values()), default=camera.size)
-            )
+            view = self.framing.camera(upright, max((size for size, _ in sizes.values()), default=camera.size))
             self._setups[key] = Setup(upright, view, {name: framers[size] for name, size in sizes.items()})
         return self._setups[key]
 
@@ -144,9 +131,7 @@ class Estimator:
 
         def framed(name: str) -> Tensor:
             maps = [
-                self.framing.map(
-                    getattr(f.scene, name), f.scene.camera.rolled(self._roll), setup.upright, size
-                )
+                self.framing.map(getattr(f.scene, name), f.scene.camera.rolled(self._roll), setup.upright, size)
                 for f, setup in zip(frames, setups, strict=True)
                 if f.scene
             ]

@@ -51,9 +51,7 @@ class _WholeModel(nn.Module):
         super().__init__()
         setup = estimator.setup(camera)
         self.pipeline, self.camera, self.view = estimator.engine.pipeline, camera, setup.view
-        self.framings = nn.ModuleDict(
-            {name: _Framing(framer, camera) for name, framer in setup.framers.items()}
-        )
+        self.framings = nn.ModuleDict({name: _Framing(framer, camera) for name, framer in setup.framers.items()})
 
     def forward(self, image: Tensor, body_height: Tensor) -> tuple[Tensor, ...]:
         views = {name: framing(image) for name, framing in self.framings.items()}
@@ -71,12 +69,8 @@ def export_onnx(estimator: Estimator, camera: Camera, path: Path) -> float:
 
     require_vacant(path)
     card = estimator.model.card
-    if card.missing_parts or any(
-        spec.settings.get("refinement_steps") for spec in card.architecture.parts.values()
-    ):
-        raise EgoposeError(
-            f"{estimator.model.path} is not one pass from a frame to joints, so it cannot be exported."
-        )
+    if card.missing_parts or any(spec.settings.get("refinement_steps") for spec in card.architecture.parts.values()):
+        raise EgoposeError(f"{estimator.model.path} is not one pass from a frame to joints, so it cannot be exported.")
     noise = np.random.default_rng(0).integers(0, 256, (2, 12, 12, 3), np.uint8)
     example, probe = (cv2.resize(image, camera.size, interpolation=cv2.INTER_CUBIC)[None] for image in noise)
     model, height = _WholeModel(estimator, camera).eval(), np.zeros(1, np.float32)
@@ -98,7 +92,5 @@ def export_onnx(estimator: Estimator, camera: Camera, path: Path) -> float:
         onnx.save(graph, partial)
         found = run_onnx(partial, {"image": probe, "body_height": height})["joints"]
         if not (error := float(np.linalg.norm(found - expected, axis=-1).mean())) < TOLERANCE:
-            raise EgoposeError(
-                f"The exported graph is {1000 * error:.1f} mm from PyTorch, so {path} was not written."
-            )
+            raise EgoposeError(f"The exported graph is {1000 * error:.1f} mm from PyTorch, so {path} was not written.")
     return error

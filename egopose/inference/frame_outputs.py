@@ -27,10 +27,7 @@ def write_frame_outputs(result: Result, kinds: list[str], folder: OutputFolder, 
     if "pictures" in kinds:
         write_image(folder.file("pictures") / _with_suffix(name, ".jpg"), picture(result))
     if "masks" in kinds and maps.mask is not None:
-        body = (
-            resample(maps.mask.view(np.uint8) * np.uint8(255), maps.camera, result.frame.camera, smooth=True)
-            > 127
-        )
+        body = resample(maps.mask.view(np.uint8) * np.uint8(255), maps.camera, result.frame.camera, smooth=True) > 127
         write_image(folder.file("masks") / name, body[..., None] * np.uint8([255, 0, 0]))
     depth = maps.depth_with_body if maps.scene_depth is None else maps.scene_depth
     if "depth" in kinds and depth is not None:
@@ -48,9 +45,7 @@ def coloured_points(result: Result, depth: np.ndarray) -> tuple[np.ndarray, np.n
     """In the camera's frame. Surfaces behind the body have no known colour, and are grey."""
     maps = result.prediction.maps
     camera = maps.camera.resized(image_size(depth))
-    colours = resample(
-        scaled_to(result.frame.image, 2 * len(depth)), result.frame.camera, camera, smooth=True
-    )
+    colours = resample(scaled_to(result.frame.image, 2 * len(depth)), result.frame.camera, camera, smooth=True)
     if maps.mask is not None:
         colours[resample(maps.mask, maps.camera, camera)] = 128
     points, valid = (values.numpy() for values in depth_to_points(torch.from_numpy(depth), camera))

@@ -54,10 +54,7 @@ class Entry:
     surface: np.ndarray
 
     def line(self) -> str:
-        return (
-            json.dumps({f.name: getattr(self, f.name) for f in fields(self)}, default=np.ndarray.tolist)
-            + "\n"
-        )
+        return json.dumps({f.name: getattr(self, f.name) for f in fields(self)}, default=np.ndarray.tolist) + "\n"
 
     @staticmethod
     def parse(line: bytes) -> "Entry":
@@ -69,9 +66,7 @@ class Entry:
 class OutputFolder:
     """Nothing in it changes before the first frame has succeeded."""
 
-    def __init__(
-        self, path: Path, record: RunRecord, overwrite: bool, inputs: Sequence[Path], resumable: bool
-    ) -> None:
+    def __init__(self, path: Path, record: RunRecord, overwrite: bool, inputs: Sequence[Path], resumable: bool) -> None:
         self.path, self.record, self._inputs = path, record, inputs
         self._stack, self._journal = ExitStack(), None
         if path.is_file():

@@ -59,14 +59,10 @@ def predict(job: Job, estimator: Estimator) -> Outcome:
             if job.footage.repeatable:  # for a live camera, this is the normal end
                 if outcome.entries and "npz" in kinds:
                     write_poses(folder.file("npz"), _poses(job, outcome.entries), complete=False)
-                    say(
-                        f"Stopped. {folder.file('npz')} has {len(outcome.entries):,} frames; run again to go on."
-                    )
+                    say(f"Stopped. {folder.file('npz')} has {len(outcome.entries):,} frames; run again to go on.")
                 raise
         if not outcome.entries:
-            raise EgoposeError(
-                outcome.skipped[0] if outcome.skipped else f"{job.footage.name} has no frames."
-            )
+            raise EgoposeError(outcome.skipped[0] if outcome.skipped else f"{job.footage.name} has no frames.")
         folder.claim()
         if "npz" in kinds:
             poses = _poses(job, outcome.entries)
@@ -80,17 +76,11 @@ def predict(job: Job, estimator: Estimator) -> Outcome:
     return outcome
 
 
-def _results(
-    job: Job, estimator: Estimator, shots: Iterator[Shot]
-) -> Iterator[tuple[Shot, Result | UnreadableFile]]:
-    return predict_shots(
-        estimator, shots, job.camera, job.body_height, job.depths, not job.footage.repeatable
-    )
+def _results(job: Job, estimator: Estimator, shots: Iterator[Shot]) -> Iterator[tuple[Shot, Result | UnreadableFile]]:
+    return predict_shots(estimator, shots, job.camera, job.body_height, job.depths, not job.footage.repeatable)
 
 
-def _predict_frames(
-    job: Job, estimator: Estimator, kinds: list[str], folder: OutputFolder, outcome: Outcome
-) -> None:
+def _predict_frames(job: Job, estimator: Estimator, kinds: list[str], folder: OutputFolder, outcome: Outcome) -> None:
     finished, order, own_scenes = folder.finished(), {}, 0
     if finished:
         say(f"Going on after {len(finished):,} finished frames.")
@@ -134,14 +124,7 @@ def _entry(shot: Shot, result: Result, with_surface: bool) -> Entry:
     confidence = nothing if found.confidence is None else found.confidence.numpy().copy()
     surface = result.surface().copy() if with_surface else nothing
     return Entry(
-        shot.name,
-        shot.stamp,
-        shot.time,
-        result.frame.camera.size,
-        found.shows_wearer,
-        joints,
-        confidence,
-        surface,
+        shot.name, shot.stamp, shot.time, result.frame.camera.size, found.shows_wearer, joints, confidence, surface
     )
 
 
@@ -158,9 +141,7 @@ def _poses(job: Job, entries: list[Entry]) -> Poses:
     pixels = np.empty_like(joints[..., :2])
     for size in np.unique(sizes, axis=0):
         rows = (sizes == size).all(1)
-        pixels[rows] = (
-            fit_camera(job.camera, tuple(size.tolist())).project(torch.from_numpy(joints[rows])).numpy()
-        )
+        pixels[rows] = fit_camera(job.camera, tuple(size.tolist())).project(torch.from_numpy(joints[rows])).numpy()
     poses = Poses(names, joints, pixels, confidence, present)
     return replace(poses, times=times) if job.footage.timed else poses
 
@@ -175,14 +156,8 @@ def _checked_outputs(job: Job, estimator: Estimator) -> list[str]:
         raise EgoposeError(f"For {min(replays)}, frames are read twice; record a video, and predict on that.")
     if job.depths and not job.depths.is_dir():
         raise EgoposeError(f"{job.depths} is not a folder; check --depth.")
-    if (
-        job.depths
-        and job.footage.repeatable
-        and not any(find_depth(job.depths, shot.name) for shot in job.footage)
-    ):
-        raise EgoposeError(
-            f"{job.depths} has no depth map for any frame; name them as in img_000001.jpg.exr."
-        )
+    if job.depths and job.footage.repeatable and not any(find_depth(job.depths, shot.name) for shot in job.footage):
+        raise EgoposeError(f"{job.depths} has no depth map for any frame; name them as in img_000001.jpg.exr.")
     if "pose" in estimator.architecture.parts:
         return list(dict.fromkeys(["npz", *job.outputs]))
     kinds = [kind for kind in job.outputs if kind not in _NEED_JOINTS]

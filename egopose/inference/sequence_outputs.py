@@ -39,9 +39,7 @@ def write_tables(poses: Poses, kinds: list[str], folder: OutputFolder) -> None:
         times, joints, confidence = (
             values[poses.shows_wearer] for values in (poses.times, poses.joints, poses.confidence)
         )
-        write_bvh(
-            folder.file("bvh"), *at_steady_rate(times, joints, MAX_GAP), steady_lengths(joints, confidence)
-        )
+        write_bvh(folder.file("bvh"), *at_steady_rate(times, joints, MAX_GAP), steady_lengths(joints, confidence))
 
 
 def write_replays(

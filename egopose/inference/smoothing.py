@@ -99,9 +99,7 @@ def steady_lengths(joints: Joints, confidence: PerJoint) -> Float[np.ndarray, "1
     return np.average(_lengths(joints), 0, _bone_weights(confidence))
 
 
-def constrain(
-    joints: Joints, confidence: PerJoint, lengths: Float[np.ndarray, "14"], surface: PerJoint
-) -> Joints:
+def constrain(joints: Joints, confidence: PerJoint, lengths: Float[np.ndarray, "14"], surface: PerJoint) -> Joints:
     """Towards steady bones, and back onto a surface that a joint has just entered. Unsure joints give way most."""
     give = np.sqrt(_variance(confidence))
     shares = give @ np.abs(_BONE_FROM_JOINTS).T

@@ -50,9 +50,7 @@ def stream(
     footage, smoother = open_footage(source, fps), CausalFilter()
     if smooth and not footage.timed:
         raise EgoposeError(f"Smoothing {source} needs to know its frame rate; give fps.")
-    for _, result in predict_shots(
-        estimator or load(), footage, camera, body_height, live=not footage.repeatable
-    ):
+    for _, result in predict_shots(estimator or load(), footage, camera, body_height, live=not footage.repeatable):
         if isinstance(result, UnreadableFile):
             say(f"Skipping a frame: {result}")
             continue
@@ -106,14 +104,7 @@ def file_name(name: str | int) -> str:
 def find_depth(folder: Path, name: str | int) -> Path | None:
     name = file_name(name)
     stem = Path(name).stem
-    candidates = (
-        f"{name}.exr",
-        f"{stem}.exr",
-        f"{name}.EXR",
-        f"{stem}.EXR",
-        f"{stem}/Image0001.exr",
-        f"{stem}.png",
-    )
+    candidates = (f"{name}.exr", f"{stem}.exr", f"{name}.EXR", f"{stem}.EXR", f"{stem}/Image0001.exr", f"{stem}.png")
     return next((folder / file for file in candidates if (folder / file).is_file()), None)
 
 
@@ -122,7 +113,5 @@ def _read_depth(file: Path) -> DepthMap:
         return read_exr(file)
     codes = read_raw(file)
     if codes.dtype != np.uint16:
-        raise EgoposeError(
-            f"{file} has 8 bits; a depth map is an EXR in metres or a 16-bit PNG in millimetres."
-        )
+        raise EgoposeError(f"{file} has 8 bits; a depth map is an EXR in metres or a 16-bit PNG in millimetres.")
     return clean_depth(codes / 1000)

@@ -18,9 +18,7 @@ def read_arrays(path: Path, required: Sequence[str], optional: Sequence[str] = (
     try:
         with require_file(path, MAX_BYTES).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             if absent := [name for name in required if name not in archive]:
-                raise EgoposeError(
-                    f"{path} has no array {absent[0]!r}, only {', '.join(archive) or 'nothing'}."
-                )
+                raise EgoposeError(f"{path} has no array {absent[0]!r}, only {', '.join(archive) or 'nothing'}.")
             if archive.zip and sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
                 raise EgoposeError(f"{path} unpacks to over {MAX_BYTES // MEBIBYTE} MiB; split it.")
             return {name: archive[name] for name in (*required, *optional) if name in archive}

@@ -47,10 +47,7 @@ class BvhClip:
                 if channel.endswith("position"):
                     offset[:, axis] = column
                 else:
-                    local = (
-                        local
-                        @ Rotation.from_rotvec(np.outer(column, np.eye(3)[axis]), degrees=True).as_matrix()
-                    )
+                    local = local @ Rotation.from_rotvec(np.outer(column, np.eye(3)[axis]), degrees=True).as_matrix()
             if joint.parent < 0:
                 positions[:, index], rotations[:, index] = offset, local
             else:
@@ -97,9 +94,7 @@ def _read_hierarchy(lines: Iterator[str]) -> list[BvhJoint]:
         if keyword in ("root", "joint", "end"):
             parent = -1 if keyword == "root" else open_joints[-1]
             open_joints.append(len(joints))
-            joints.append(
-                BvhJoint(f"{joints[parent].name}_end" if keyword == "end" else " ".join(rest), parent)
-            )
+            joints.append(BvhJoint(f"{joints[parent].name}_end" if keyword == "end" else " ".join(rest), parent))
             if len(joints) > MAX_JOINTS:
                 raise ValueError(f"it has over {MAX_JOINTS} joints")
         elif keyword == "offset":

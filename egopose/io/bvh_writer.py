@@ -47,9 +47,7 @@ def write_bvh(path: Path, period: float, joints: Motion, lengths: Float[np.ndarr
             side, _, kind = JOINT_NAMES[child].partition("_")
             rest = np.multiply(_REST.get(kind, (0, -1, 0)), (1 if side == "left" else -1, 1, 1)).astype(float)
             turn = _shortest_turn(rest, above.inv().apply(points[:, child] - points[:, joint]))
-            channels.append(
-                np.unwrap(turn.as_euler("ZXY", degrees=True, suppress_warnings=True), period=360, axis=0)
-            )
+            channels.append(np.unwrap(turn.as_euler("ZXY", degrees=True, suppress_warnings=True), period=360, axis=0))
             if len(children) > 1:
                 yield from (f"JOINT to_{JOINT_NAMES[child]}", "{", "OFFSET 0 0 0", _ROTATION)
             offset = "OFFSET {:.4f} {:.4f} {:.4f}".format(*(100 * lengths[child - 1] * rest + 0))
@@ -58,15 +56,7 @@ def write_bvh(path: Path, period: float, joints: Motion, lengths: Float[np.ndarr
             yield from "}" * len(children)
 
     root = "CHANNELS 6 Xposition Yposition Zposition Zrotation Xrotation Yrotation"
-    lines = [
-        "HIERARCHY",
-        "ROOT neck",
-        "{",
-        "OFFSET 0 0 0",
-        root,
-        *below(0, Rotation.identity(len(points))),
-        "}",
-    ]
+    lines = ["HIERARCHY", "ROOT neck", "{", "OFFSET 0 0 0", root, *below(0, Rotation.identity(len(points))), "}"]
     header = [*_indented(lines), "MOTION", f"Frames: {len(points)}", f"Frame Time: {period:.8f}"]
     with atomic(path) as partial:
         np.savetxt(partial, np.hstack(channels), "%.4f", header="\n".join(header), comments="")

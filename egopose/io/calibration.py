@@ -19,11 +19,7 @@ from egopose.io.records import Record, read_json, read_versioned, validate, writ
 Polynomial = Annotated[list[float], Field(min_length=2, max_length=64)]
 Row = Annotated[list[float], Field(min_length=3)]
 
-_CLASSES: dict[str, type[Camera]] = {
-    "fisheye": FisheyeCamera,
-    "equisolid": EquisolidCamera,
-    "pinhole": PinholeCamera,
-}
+_CLASSES: dict[str, type[Camera]] = {"fisheye": FisheyeCamera, "equisolid": EquisolidCamera, "pinhole": PinholeCamera}
 
 
 class StoredCamera(Record):

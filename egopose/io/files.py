@@ -23,9 +23,7 @@ def require_file(path: Path, limit: int) -> Path:
         cause = "is a folder, not a file" if path.is_dir() else "does not exist"
         raise EgoposeError(f"{path} {cause}; check the path.")
     if path.stat().st_size > limit:
-        raise EgoposeError(
-            f"{path} is over the {limit // MEBIBYTE} MiB limit for its kind; is it the right file?"
-        )
+        raise EgoposeError(f"{path} is over the {limit // MEBIBYTE} MiB limit for its kind; is it the right file?")
     return path
 
 
@@ -35,9 +33,7 @@ def read_text(path: Path, limit: int) -> str:
 
 def list_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     """A folder's files of these kinds in natural order, whatever their letter case, without hidden ones."""
-    names = [
-        entry.name for entry in os.scandir(folder) if not entry.name.startswith(".") and not entry.is_dir()
-    ]
+    names = [entry.name for entry in os.scandir(folder) if not entry.name.startswith(".") and not entry.is_dir()]
     return [folder / name for name in natsorted(names) if name.lower().endswith(suffixes)]
 
 

@@ -64,12 +64,7 @@ class _Images(Footage):
         self.files = list_files(path, IMAGE_SUFFIXES) if path.is_dir() else [path]
         if not self.files:
             raise EgoposeError(f"{path} holds no images ({', '.join(IMAGE_SUFFIXES)}); check the folder.")
-        self.name, self.length, self.fps, self.timed = (
-            str(path.resolve()),
-            len(self.files),
-            fps,
-            fps is not None,
-        )
+        self.name, self.length, self.fps, self.timed = (str(path.resolve()), len(self.files), fps, fps is not None)
 
     def __iter__(self) -> Iterator[Shot]:
         for file, step in zip(self.files, self._steps(), strict=True):
@@ -80,11 +75,7 @@ class _Images(Footage):
         names = [re.fullmatch(r"(.*?)(\d{1,9})\D*", file.stem) for file in self.files]
         numbers = [int(name[2]) for name in names if name]
         steps = [later - earlier for earlier, later in zip(numbers, numbers[1:], strict=False)]  # noqa: RUF007
-        if (
-            len(numbers) == len(names)
-            and len({name[1] for name in names if name}) == 1
-            and min(steps, default=0) == 1
-        ):
+        if len(numbers) == len(names) and len({name[1] for name in names if name}) == 1 and min(steps, default=0) == 1:
             return [number - numbers[0] for number in numbers]
         return list(range(len(names)))
 

@@ -50,18 +50,14 @@ def read_yaml(path: Path) -> Any:
         return yaml.load(re.sub(r"(?im)^\s*%YAML.*", "", read_text(path, MEBIBYTE // 16)), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         cause = getattr(error, "problem", None) or "too deeply nested"
-        raise EgoposeError(
-            f"{path} is not valid YAML ({cause}); it may be cut off, so copy it again."
-        ) from None
+        raise EgoposeError(f"{path} is not valid YAML ({cause}); it may be cut off, so copy it again.") from None
 
 
 def read_xml(path: Path) -> Any:
     try:
         root = ElementTree.fromstring(read_text(path, MEBIBYTE).strip())
     except ElementTree.ParseError as error:
-        raise EgoposeError(
-            f"{path} is not valid XML ({error}); it may be cut off, so copy it again."
-        ) from None
+        raise EgoposeError(f"{path} is not valid XML ({error}); it may be cut off, so copy it again.") from None
     return {node.tag: (node.findtext("data") or node.text or "").split() for node in root}
 
 
@@ -77,17 +73,12 @@ def foreign_camera(content: Any, path: Path) -> FisheyeCamera:
     values = {field: keyed[name] for field, names in _NAMES.items() for name in names[::-1] if name in keyed}
     values.setdefault(
         "size",
-        [
-            *(keyed.get("imagewidth") or keyed.get("width", [])),
-            *(keyed.get("imageheight") or keyed.get("height", [])),
-        ],
+        [*(keyed.get("imagewidth") or keyed.get("width", [])), *(keyed.get("imageheight") or keyed.get("height", []))],
     )
     file = validate(_OpenCv, values, f"{path} is no calibration that egopose knows")
     model = str(next(iter(keyed.get("distortionmodel", [])), "fisheye"))
     fx, skew, u, _, fy, v = file.camera_matrix[:6]
-    return _camera(
-        path, file.size, (u, v), [[fx, skew], [0, fy]], _kannala_brandt(model, file.distortion, path)
-    )
+    return _camera(path, file.size, (u, v), [[fx, skew], [0, fy]], _kannala_brandt(model, file.distortion, path))
 
 
 def _flat(value: Any) -> list[Any]:

@@ -31,12 +31,7 @@ def as_rgb(image: Any) -> Rgb:
     """From an array, a tensor or a PIL image: grey, RGB or RGBA, in 8 or 16 bits."""
     array = np.asarray(image.convert("RGB") if hasattr(image, "convert") else image)
     array = array[..., None] if array.ndim == 2 else array
-    if (
-        array.ndim != 3
-        or array.shape[2] not in (1, 3, 4)
-        or array.dtype not in (np.uint8, np.uint16)
-        or not array.size
-    ):
+    if array.ndim != 3 or array.shape[2] not in (1, 3, 4) or array.dtype not in (np.uint8, np.uint16) or not array.size:
         raise EgoposeError(
             f"The image is {array.dtype} with shape {array.shape}; expected uint8 RGB of shape (height, width, 3)."
         )

@@ -68,7 +68,5 @@ def read_checkpoint(path: Path) -> Any:
 
 def _refusal(path: Path, error: Exception, kind: str) -> EgoposeError:
     if named := re.search(r"GLOBAL ([\w.]{1,100})", str(error)):
-        return EgoposeError(
-            f"{path} names {named[1]}, which is not plain data, so it was refused without running."
-        )
+        return EgoposeError(f"{path} names {named[1]}, which is not plain data, so it was refused without running.")
     return UnreadableFile(f"{path} is cut off or not a {kind} of plain data; download it again.")

@@ -16,14 +16,9 @@ FIELDS = ("x", "y", "z", "u", "v", "confidence")
 
 
 def write_csv(path: Path, poses: Poses) -> None:
-    with (
-        atomic(path) as partial,
-        partial.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
-    ):
+    with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         writer = csv.writer(file)
-        writer.writerow(
-            ["frame", "time", "shows_wearer", *(f"{j}_{field}" for j in JOINT_NAMES for field in FIELDS)]
-        )
+        writer.writerow(["frame", "time", "shows_wearer", *(f"{j}_{field}" for j in JOINT_NAMES for field in FIELDS)])
         for name, time, shows_wearer, values in _rows(poses):
             # A spreadsheet would run a file name such as =A1 as a formula.
             text = f"'{name}" if str(name).startswith(("=", "+", "-", "@", "\t", "\r")) else name
@@ -34,15 +29,9 @@ def write_json_lines(path: Path, poses: Poses) -> None:
     with atomic(path) as partial, partial.open("w") as file:
         for name, time, shows_wearer, values in _rows(poses):
             joints = {
-                j: dict(zip(FIELDS, row, strict=True))
-                for j, row in zip(JOINT_NAMES, values.tolist(), strict=True)
+                j: dict(zip(FIELDS, row, strict=True)) for j, row in zip(JOINT_NAMES, values.tolist(), strict=True)
             }
-            line = {
-                "format_version": FORMAT_VERSION,
-                "frame": name,
-                "time": time,
-                "shows_wearer": shows_wearer,
-            }
+            line = {"format_version": FORMAT_VERSION, "frame": name, "time": time, "shows_wearer": shows_wearer}
             print(json.dumps(line | {"joints": joints}), file=file)
 
 

@@ -42,14 +42,10 @@ class StoredJoints:
 def read_joints(path: Path) -> StoredJoints:
     arrays = read_arrays(path, ("joints",), ("frames", "sequences", "joint_names", "format_version"))
     if np.any(arrays.get("format_version", 1) != FORMAT_VERSION):
-        raise EgoposeError(
-            f"{path} has format version {arrays['format_version']}; upgrade egopose to read it."
-        )
+        raise EgoposeError(f"{path} has format version {arrays['format_version']}; upgrade egopose to read it.")
     joints = arrays["joints"]
     if joints.shape[1:] != (JOINT_COUNT, 3) or joints.dtype.kind not in "fiu":
-        raise EgoposeError(
-            f"{path}: joints is {joints.dtype} {joints.shape}; expected numbers, (frames, 15, 3)."
-        )
+        raise EgoposeError(f"{path}: joints is {joints.dtype} {joints.shape}; expected numbers, (frames, 15, 3).")
     for name in ("frames", "sequences"):
         if name in arrays and arrays[name].shape != joints.shape[:1]:
             raise EgoposeError(f"{path} has {len(joints)} poses and {name} of shape {arrays[name].shape}.")

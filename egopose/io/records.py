@@ -23,9 +23,7 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(require_file(path, 8 * MEBIBYTE).read_bytes())
     except (ValueError, RecursionError) as error:
-        raise EgoposeError(
-            f"{path} is not valid JSON ({error}); it may be cut off, so copy it again."
-        ) from None
+        raise EgoposeError(f"{path} is not valid JSON ({error}); it may be cut off, so copy it again.") from None
 
 
 def write_json(path: Path, content: Any) -> None:

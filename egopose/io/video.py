@@ -14,20 +14,7 @@ from egopose.errors import EgoposeError
 from egopose.io.files import atomic
 from egopose.io.images import MAX_PIXELS, Rgb
 
-VIDEO_SUFFIXES = (
-    ".mp4",
-    ".mov",
-    ".m4v",
-    ".mkv",
-    ".webm",
-    ".avi",
-    ".mts",
-    ".m2ts",
-    ".ts",
-    ".mpg",
-    ".mpeg",
-    ".wmv",
-)
+VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv")
 # Playlists are left out: they can name other files and addresses.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf"
 _TICKS_PER_SECOND = 90_000
@@ -59,9 +46,7 @@ class VideoReader:
                 time = stamp - start if not number or stamp - start > time else time + 1e-3 * period
                 yield VideoFrame(number, time, partial(_upright, frame))
 
-    def _decode(
-        self, container: av.container.InputContainer, stream: av.VideoStream
-    ) -> Iterator[av.VideoFrame]:
+    def _decode(self, container: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
         try:
             for packet in container.demux(stream):
                 try:
@@ -74,21 +59,15 @@ class VideoReader:
     @contextmanager
     def _open(self) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
         try:
-            container = av.open(
-                f"file:{self.path.resolve()}", container_options={"format_whitelist": _CONTAINERS}
-            )
+            container = av.open(f"file:{self.path.resolve()}", container_options={"format_whitelist": _CONTAINERS})
         except av.FFmpegError:
-            raise EgoposeError(
-                f"{self.path} is empty, cut off or not a video; copy or export it again."
-            ) from None
+            raise EgoposeError(f"{self.path} is empty, cut off or not a video; copy or export it again.") from None
         with container:
             stream = next(iter(container.streams.video), None)
             if stream is None or stream.codec_context is None:
                 raise EgoposeError(f"{self.path} holds no video that can be decoded; export it as H.264.")
             if stream.width * stream.height > MAX_PIXELS:
-                raise EgoposeError(
-                    f"{self.path} is over {MAX_PIXELS // 2**20} megapixels a frame; shrink it."
-                )
+                raise EgoposeError(f"{self.path} is over {MAX_PIXELS // 2**20} megapixels a frame; shrink it.")
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
             yield container, stream
 
@@ -101,10 +80,7 @@ def _upright(frame: av.VideoFrame) -> Rgb:
 def video_writer(path: Path) -> Iterator[Callable[[Rgb, float], None]]:
     """H.264 in MP4, which browsers play. Call what it yields with each picture and its time in seconds."""
     options = {"movflags": "+faststart"}
-    with (
-        atomic(path) as file,
-        av.open(f"file:{file.resolve()}", "w", "mp4", container_options=options) as container,
-    ):
+    with atomic(path) as file, av.open(f"file:{file.resolve()}", "w", "mp4", container_options=options) as container:
         stream = container.add_stream("libx264", rate=30, options={"preset": "veryfast", "crf": "22"})
         stream.pix_fmt, stream.codec_context.time_base = "yuv420p", Fraction(1, _TICKS_PER_SECOND)
         last_tick = -1

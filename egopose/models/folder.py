@@ -31,9 +31,7 @@ class ModelFolder:
     def open(path: Path) -> "ModelFolder":
         if not (path / CARD).is_file():
             cause = f"is not a folder with a {CARD}" if path.exists() else "does not exist"
-            raise EgoposeError(
-                f"{path} {cause}; give a folder written by `egopose train` or `egopose import-weights`."
-            )
+            raise EgoposeError(f"{path} {cause}; give a folder written by `egopose train` or `egopose import-weights`.")
         return ModelFolder(path, read_versioned(Card, path / CARD))
 
     def state(self, name: PartName) -> dict[str, Tensor]:
@@ -41,18 +39,13 @@ class ModelFolder:
             raise EgoposeError(f"{self.path} has no {name} part, only {', '.join(self.card.checksums)}.")
         file = self.path / f"{name}.safetensors"
         if not file.is_file() or sha256(file) != self.card.checksums[name]:
-            raise EgoposeError(
-                f"{file} is missing or does not match its checksum in {CARD}; copy the model again."
-            )
+            raise EgoposeError(f"{file} is missing or does not match its checksum in {CARD}; copy the model again.")
         return safetensors.torch.load_file(file)
 
     def network(self, name: PartName) -> nn.Module:
         spec = self.card.architecture.parts[name]
         network = build_unfilled(spec.network, spec.settings)
-        state = {
-            key: value.float() if value.is_floating_point() else value
-            for key, value in self.state(name).items()
-        }
+        state = {key: value.float() if value.is_floating_point() else value for key, value in self.state(name).items()}
         try:
             network.load_state_dict(state, assign=True)
         except RuntimeError:
@@ -89,8 +82,7 @@ def save_model(
     for name in architecture.parts:
         file = path / f"{name}.safetensors"
         write_bytes(
-            file,
-            safetensors.torch.save({key: value.cpu().contiguous() for key, value in states[name].items()}),
+            file, safetensors.torch.save({key: value.cpu().contiguous() for key, value in states[name].items()})
         )
         checksums[name] = sha256(file)
     card = Card.model_validate(
@@ -110,10 +102,6 @@ def save_model(
 
 def newest_complete(root: Path) -> ModelFolder | None:
     """The latest model under `root` that finds joints from a frame alone."""
-    models = [
-        ModelFolder.open(file.parent)
-        for file in root.glob(f"**/{CARD}")
-        if not file.parent.name.startswith(".")
-    ]
+    models = [ModelFolder.open(file.parent) for file in root.glob(f"**/{CARD}") if not file.parent.name.startswith(".")]
     complete = [model for model in models if not model.card.missing_parts]
     return max(complete, key=lambda model: model.card.created, default=None)

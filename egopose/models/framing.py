@@ -61,9 +61,7 @@ class Resampling:
         return cv2.copyTo(np.full_like(result, outside), self.unseen.view(np.uint8), result)
 
 
-def resample(
-    image: np.ndarray, source: Camera, target: Camera, smooth: bool = False, outside: int = 0
-) -> np.ndarray:
+def resample(image: np.ndarray, source: Camera, target: Camera, smooth: bool = False, outside: int = 0) -> np.ndarray:
     """`image` spans the view of `source`, at any resolution."""
     return Resampling.between(source.resized(image_size(image)), target)(image, smooth, outside)
 
@@ -88,9 +86,7 @@ class Framer:
     def between(source: Camera, target: Camera) -> "Framer":
         # Cropping makes a frame and its central square the same input, but must not cost real field.
         coarse = target.resized((48, 48))
-        whole, square = (
-            (~_source_pixels(view, coarse)[1]).sum() for view in (source, source.central_square())
-        )
+        whole, square = ((~_source_pixels(view, coarse)[1]).sum() for view in (source, source.central_square()))
         crops = bool(square >= 0.93 * whole)
         source = source.central_square() if crops else source
         scale = min(1.0, float(target.focal() / source.focal()))
@@ -148,18 +144,14 @@ class Framing:
             return Framer.between(source, self.camera(source, size))
         if self.fit == "whole":
             return Framer(False, ((size, cv2.INTER_AREA),))
-        return Framer(
-            True, tuple((step, cv2.INTER_LINEAR) for step in (((via, via), size) if via else (size,)))
-        )
+        return Framer(True, tuple((step, cv2.INTER_LINEAR) for step in (((via, via), size) if via else (size,))))
 
     def seen(self, source: Camera, size: Size) -> np.ndarray:
         """Which pixels of the framed view show part of the frame."""
         resampling = self.framer(source, size).resampling
         return ~resampling.unseen if resampling else np.ones(size[::-1], bool)
 
-    def map(
-        self, values: np.ndarray, map_camera: Camera, source: Camera, size: Size, outside: int = 0
-    ) -> np.ndarray:
+    def map(self, values: np.ndarray, map_camera: Camera, source: Camera, size: Size, outside: int = 0) -> np.ndarray:
         """Frame a mask or depth map that spans the image of `map_camera`, to go with a frame from `source`."""
         if self.remaps(source) or not _same_square(map_camera, source):
             return resample(values, map_camera, self.camera(source, size), outside=outside)

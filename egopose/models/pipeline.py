@@ -48,18 +48,14 @@ class SceneMaps:
 
 
 class Pipeline(nn.Module):
-    def __init__(
-        self, architecture: Architecture, networks: Mapping[PartName, nn.Module] | None = None
-    ) -> None:
+    def __init__(self, architecture: Architecture, networks: Mapping[PartName, nn.Module] | None = None) -> None:
         """Parts that `networks` lacks are built with random weights."""
         super().__init__()
         self.architecture = architecture
         self.parts = nn.ModuleDict()
         for name, spec in architecture.parts.items():
             self.parts[name] = (
-                networks[name]
-                if networks and name in networks
-                else build_network(spec.network, spec.settings)
+                networks[name] if networks and name in networks else build_network(spec.network, spec.settings)
             )
 
     def channels_last(self) -> Self:
@@ -99,9 +95,7 @@ class Pipeline(nn.Module):
         can_inpaint = "inpainting" in self.parts and mask is not None and depth is not None
         return SceneMaps(mask, depth, self.parts["inpainting"](depth, mask) if can_inpaint else None)
 
-    def pose(
-        self, views: Views, camera: Camera, scene: SceneMaps, body_height: Tensor | None = None
-    ) -> PoseOutput:
+    def pose(self, views: Views, camera: Camera, scene: SceneMaps, body_height: Tensor | None = None) -> PoseOutput:
         """`camera` is that of the views, at any size."""
         images = self.normalised("pose", views)
         depth = scene.pose_input(self.architecture.scene_input)

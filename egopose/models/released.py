@@ -33,10 +33,7 @@ _RENAMES: dict[PartName, list[tuple[str, Any]]] = {
                 strict=True,
             )
         ),
-        (
-            r"^(D|MFF)\.(conv|bn)",
-            lambda m: f"{'bottleneck' if m[1] == 'D' else 'fusion_mix'}.{int(m[2] == 'bn')}",
-        ),
+        (r"^(D|MFF)\.(conv|bn)", lambda m: f"{'bottleneck' if m[1] == 'D' else 'fusion_mix'}.{int(m[2] == 'bn')}"),
         (r"^R\.conv2", "output"),
         (r"^R\.(conv|bn)(\d)", lambda match: f"refinement.{3 * int(match[2]) + (match[1] == 'bn')}"),
     ],
@@ -71,6 +68,30 @@ class _Found:
     state: State
 
 
+def released_architecture() -> Architecture:
+    """The release differs from its paper. Each difference is a setting here; docs/reproducing.md explains them."""
+    unet = {"side": 128, "takes_mask": False, "floor_mask_pixels": True}
+    pose = {
+        "heatmap": {"backbone": "resnet50", "heatmaps": 16},
+        "side": 2.0,
+        "intersection": False,
+        "grid_spans_corners": True,
+        "lift_from_full_frame": True,
+        "squeeze_depth": True,
+    }
+    parts: dict[PartName, PartSpec] = {
+        "segmentation": PartSpec(
+            network="hrnet", settings={"backbone": "hrnet_w48"}, image_size=(473, 473), shrink_via=512
+        ),
+        "depth": PartSpec(
+            network="hu_depth", settings={"backbone": "legacy_senet154"}, image_size=(256, 256), shrink_via=512
+        ),
+        "inpainting": PartSpec(network="unet", settings=unet),
+        "pose": PartSpec(network="voxel_pose", settings=pose, image_size=(256, 256), channels="bgr", scene_side=1024),
+    }
+    return Architecture(name="released", parts=parts, fit="central_square", ignore_affine=True)
+
+
 def import_weights(files: Sequence[Path], out: Path) -> ModelFolder:
     """Recognise each file by its tensors. Any subset makes a model; `out` appears only when it is whole."""
     require_vacant(out)
@@ -84,16 +105,11 @@ def import_weights(files: Sequence[Path], out: Path) -> ModelFolder:
             )
         for part in parts:
             if part.part in found:
-                raise EgoposeError(
-                    f"{found[part.part][0]} and {file} both hold a {part.part} network; give one."
-                )
+                raise EgoposeError(f"{found[part.part][0]} and {file} both hold a {part.part} network; give one.")
             found[part.part] = file, part
     digests = {file: sha256(file) for file in files}
-    architecture = Architecture(
-        name="released",
-        parts={name: part.spec for name, (_, part) in found.items()},
-        fit="central_square",
-        ignore_affine=True,
+    architecture = released_architecture().model_copy(
+        update={"parts": {n: part.spec for n, (_, part) in found.items()}}
     )
     states = {name: _translated(file, part) for name, (file, part) in found.items()}
     provenance = {
@@ -108,45 +124,26 @@ def import_weights(files: Sequence[Path], out: Path) -> ModelFolder:
 def _recognise(checkpoint: Any) -> Iterator[_Found]:
     if not isinstance(checkpoint, Mapping):
         return
+
+    def found(part: PartName, title: str, state: State, **settings: Any) -> _Found:
+        spec = released_architecture().parts[part]
+        return _Found(part, title, spec.model_copy(update={"settings": spec.settings | settings}), state)
+
     bare = "state_dict" not in checkpoint
     for candidate in (checkpoint,) if bare else (checkpoint["state_dict"], checkpoint.get("unet_state_dict")):
         items = candidate.items() if isinstance(candidate, Mapping) else ()
         state = {re.sub(r"^((module|model)\.)+", "", str(k)): v for k, v in items if isinstance(v, Tensor)}
         if (stem := state.get("volume_net.front_layers.0.block.0.weight")) is not None:
-            yield _Found("pose", "SceneEgo's pose network", _pose_spec(stem.shape[1:2] == (65,)), state)
+            yield found("pose", "SceneEgo's pose network", state, intersection=stem.shape[1:2] == (65,))
         elif "inc.conv.conv.0.weight" in state:
-            settings = {"side": 128, "takes_mask": False, "floor_mask_pixels": True}
-            yield _Found(
-                "inpainting", "SceneEgo's inpainter", PartSpec(network="unet", settings=settings), state
-            )
+            yield found("inpainting", "SceneEgo's inpainter", state)
         elif "MFF.conv.weight" in state:
             # Hu's own file is a bare state dict, from a PyTorch whose enlargements aligned corners.
-            spec = _image_part("hu_depth", 256, backbone="legacy_senet154", align_corners=bare)
-            yield _Found(
-                "depth", "Hu et al. on NYU-Depth V2" if bare else "SceneEgo's depth network", spec, state
-            )
+            title = "Hu et al. on NYU-Depth V2" if bare else "SceneEgo's depth network"
+            yield found("depth", title, state, align_corners=bare)
         elif (classes := state.get("last_layer.3.bias")) is not None:
             title = "SceneEgo's segmentation network" if classes.numel() == 2 else "HRNetV2-W48 on LIP"
-            spec = _image_part("hrnet", 473, backbone="hrnet_w48", classes=classes.numel())
-            yield _Found("segmentation", title, spec, state)
-
-
-def _image_part(network: str, side: int, **settings: Any) -> PartSpec:
-    return PartSpec(network=network, settings=settings, image_size=(side, side), shrink_via=512)
-
-
-def _pose_spec(intersection: bool) -> PartSpec:
-    settings = {
-        "heatmap": {"backbone": "resnet50", "heatmaps": 16},
-        "side": 2.0,
-        "intersection": intersection,
-        "grid_spans_corners": True,
-        "lift_from_full_frame": True,
-        "squeeze_depth": True,
-    }
-    return PartSpec(
-        network="voxel_pose", settings=settings, image_size=(256, 256), channels="bgr", scene_side=1024
-    )
+            yield found("segmentation", title, state, classes=classes.numel())
 
 
 def _translated(file: Path, found: _Found) -> State:

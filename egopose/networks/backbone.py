@@ -29,6 +29,4 @@ class Backbone(Graph):
         self.trunk.load_state_dict(self._create(pretrained=True).state_dict())
 
     def _create(self, pretrained: bool) -> nn.Module:
-        return timm.create_model(
-            self.name, pretrained, features_only=True, out_indices=(1, 2, 3, 4), **self.options
-        )
+        return timm.create_model(self.name, pretrained, features_only=True, out_indices=(1, 2, 3, 4), **self.options)

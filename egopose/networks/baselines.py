@@ -38,9 +38,7 @@ def _decoder(width: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs))
 
 
-def _read_heatmaps(
-    logits: Tensor, inputs: PoseInput
-) -> tuple[Float[Tensor, "batch 15 2"], Float[Tensor, "batch 15"]]:
+def _read_heatmaps(logits: Tensor, inputs: PoseInput) -> tuple[Float[Tensor, "batch 15 2"], Float[Tensor, "batch 15"]]:
     cells = cell_pixels(logits, inputs.camera.size)
     pixels = soft_argmax(logits.flatten(2), cells)
     radius = CONFIDENCE_RADIUS * inputs.camera.size[0]
@@ -56,11 +54,7 @@ class DistancePoseNet(PoseNetwork):
 
     @validate_call
     def __init__(
-        self,
-        heatmap: dict[str, Any],
-        width: int = 512,
-        encodes_scene: bool = False,
-        refinement_steps: int = 0,
+        self, heatmap: dict[str, Any], width: int = 512, encodes_scene: bool = False, refinement_steps: int = 0
     ) -> None:
         super().__init__()
         self.refinement_steps = refinement_steps

@@ -12,9 +12,7 @@ from egopose.networks.layers import Graph
 class _Doubling(nn.Sequential, Graph):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(
-            nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=False),
-            nn.BatchNorm2d(outputs),
-            nn.ReLU(inplace=True),
+            nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)
         )
 
 
@@ -22,9 +20,7 @@ class HeatmapNet(nn.Module):
     """A backbone and three transposed convolutions, giving maps at a quarter of the image's size."""
 
     @validate_call
-    def __init__(
-        self, backbone: str, width: int = 256, heatmaps: int = JOINT_COUNT, skips: bool = False
-    ) -> None:
+    def __init__(self, backbone: str, width: int = 256, heatmaps: int = JOINT_COUNT, skips: bool = False) -> None:
         """`skips` adds the backbone's finer stages on the way up, without which a small image loses the joints."""
         super().__init__()
         self.width = width

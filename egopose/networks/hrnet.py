@@ -51,6 +51,4 @@ class HRNetSegmenter(Graph):
 
     def forward(self, images: Images) -> Float[Tensor, "batch classes quarter_height quarter_width"]:
         finest, *coarser = self.encoder(images)
-        return self.head(
-            torch.cat([finest, *(enlarge(branch, finest.shape[2:]) for branch in coarser)], 1)
-        ).float()
+        return self.head(torch.cat([finest, *(enlarge(branch, finest.shape[2:]) for branch in coarser)], 1)).float()

@@ -41,8 +41,7 @@ class HuDepthNet(Graph):
         self.encoder = Backbone(backbone)
         self.bottleneck = conv_norm_relu(self.encoder.channels[-1], decoder_widths[0], 1)
         self.decoder = nn.ModuleList(
-            UpProjection(decoder_widths[level], decoder_widths[level + 1], kernel, align_corners)
-            for level in range(4)
+            UpProjection(decoder_widths[level], decoder_widths[level + 1], kernel, align_corners) for level in range(4)
         )
         self.narrowing = nn.ModuleList(
             conv_norm_relu(channels, fusion_inputs, 1) if fusion_inputs else nn.Identity()

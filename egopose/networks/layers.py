@@ -12,14 +12,10 @@ class Graph(nn.Module):
 
 
 def conv_norm(inputs: int, outputs: int, kernel: int, stride: int = 1, bias: bool = False) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=bias), nn.BatchNorm2d(outputs)
-    )
+    return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=bias), nn.BatchNorm2d(outputs))
 
 
-def conv_norm_relu(
-    inputs: int, outputs: int, kernel: int, stride: int = 1, bias: bool = False
-) -> nn.Sequential:
+def conv_norm_relu(inputs: int, outputs: int, kernel: int, stride: int = 1, bias: bool = False) -> nn.Sequential:
     return conv_norm(inputs, outputs, kernel, stride, bias).append(nn.ReLU(inplace=True))
 
 

@@ -60,9 +60,7 @@ class Pyramid(nn.Module):
         self.context = _blocks(token_width, 1)
         above = (token_width, *widths[:-1])
         self.narrow = nn.ModuleList(nn.Conv2d(a, width, 1) for a, width in zip(above, widths, strict=True))
-        self.skips = nn.ModuleList(
-            nn.Conv2d(a, width, 1) for a, width in zip(finer[::-1], widths, strict=True)
-        )
+        self.skips = nn.ModuleList(nn.Conv2d(a, width, 1) for a, width in zip(finer[::-1], widths, strict=True))
         self.mix = nn.ModuleList(conv_norm_relu(width, width, 3) for width in widths)
 
     def forward(self, images: Images, rays: Rays) -> tuple[Tokens, list[Tensor]]:
@@ -90,9 +88,7 @@ class SceneReader(nn.Module):
             nn.Linear(6 * PROBES + 4, token_width), nn.GELU(), nn.Linear(token_width, token_width)
         )
 
-    def forward(
-        self, joints: Tensor, places: Tensor, rays: Rays, own: Tensor, given: Tensor, floor: Tensor
-    ) -> Tokens:
+    def forward(self, joints: Tensor, places: Tensor, rays: Rays, own: Tensor, given: Tensor, floor: Tensor) -> Tokens:
         """`places` are the joints in the image, from −1 to 1. Given depth wins wherever it is known."""
         grid = places[:, :, None] + self.offsets
 
@@ -115,9 +111,7 @@ class RealtimeGraph(Graph):
 
     log_distances: Tensor
 
-    def __init__(
-        self, backbone: str, widths: tuple[int, int, int], token_width: int, sees_scene: bool
-    ) -> None:
+    def __init__(self, backbone: str, widths: tuple[int, int, int], token_width: int, sees_scene: bool) -> None:
         super().__init__()
         self.pyramid = Pyramid(backbone, widths, token_width)
         self.heatmaps = nn.Conv2d(widths[2], JOINT_COUNT, 1)
@@ -132,17 +126,13 @@ class RealtimeGraph(Graph):
         self.distance, self.floor, self.correction = (_Readout(token_width, outputs) for outputs in (1, 4, 5))
         self.register_buffer("log_distances", torch.tensor(TYPICAL_DISTANCES).log(), persistent=False)
 
-    def forward(
-        self, images: Images, rays: Rays, given_depth: Tensor, body_height: Tensor
-    ) -> tuple[Tensor, ...]:
+    def forward(self, images: Images, rays: Rays, given_depth: Tensor, body_height: Tensor) -> tuple[Tensor, ...]:
         grid_tokens, (_, middle, fine) = self.pyramid(images, rays)
         heatmap_logits = self.heatmaps(fine).float().contiguous()
         directions, places, appearance = _look_at_joints(heatmap_logits, middle, rays)
 
         known = (body_height > 0).float()
-        log_scale = (torch.where(body_height > 0, body_height, TYPICAL_HEIGHT) / TYPICAL_HEIGHT).log()[
-            :, None
-        ]
+        log_scale = (torch.where(body_height > 0, body_height, TYPICAL_HEIGHT) / TYPICAL_HEIGHT).log()[:, None]
         height_token = self.embed_height(torch.cat([known[:, None], 10 * log_scale], 1))[:, None]
         tokens = torch.cat([self.embed_joint(appearance), height_token], 1) + self.queries
         tokens = self.lift(torch.cat([tokens, grid_tokens], 1))[:, : JOINT_COUNT + 1]
@@ -155,9 +145,7 @@ class RealtimeGraph(Graph):
         mask_logits, off_floor, is_floor = functional.pixel_shuffle(self.maps(fine).float(), 2).unbind(1)
         descent = (rays * down[..., None, None]).sum(1).clamp(min=0.1)
         on_floor = (floor.norm(dim=-1)[:, None, None] / descent).log()
-        depth = (
-            torch.lerp(off_floor + 0.5, on_floor, is_floor.sigmoid()).clamp(max=1 + math.log(MAX_DEPTH)).exp()
-        )
+        depth = torch.lerp(off_floor + 0.5, on_floor, is_floor.sigmoid()).clamp(max=1 + math.log(MAX_DEPTH)).exp()
 
         # The scene's outputs are detached, so that they stay true to the scene and not to the pose's liking.
         update = self.embed_position(2 * first.detach())
@@ -222,9 +210,6 @@ def _rays(camera: Camera) -> Tensor:
     return camera.pixel_rays().movedim(-1, -3).contiguous()
 
 
-@cached(
-    LRUCache(4),
-    lambda camera: (camera.fingerprint(), camera.centre.device, torch.is_inference_mode_enabled()),
-)
+@cached(LRUCache(4), lambda camera: (camera.fingerprint(), camera.centre.device, torch.is_inference_mode_enabled()))
 def _remembered_rays(camera: Camera) -> Tensor:
     return _rays(camera)

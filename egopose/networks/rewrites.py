@@ -45,12 +45,8 @@ def convolve_enlarged(
     return result.unflatten(2, (-1, outputs)).permute(0, 3, 1, 2)
 
 
-def _shifted_enlargement(
-    small: int, large: int, kernel: int, align_corners: bool
-) -> Float[Tensor, "large taps"]:
+def _shifted_enlargement(small: int, large: int, kernel: int, align_corners: bool) -> Float[Tensor, "large taps"]:
     """Row i holds the weight of each (input position, tap) in output i, with zero padding."""
-    enlargement = functional.interpolate(
-        torch.eye(small)[None], large, mode="linear", align_corners=align_corners
-    )
+    enlargement = functional.interpolate(torch.eye(small)[None], large, mode="linear", align_corners=align_corners)
     padded = functional.pad(enlargement[0], (kernel // 2, kernel // 2))
     return torch.stack([padded[:, tap : tap + large].T for tap in range(kernel)], -1).flatten(1)

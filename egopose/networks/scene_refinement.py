@@ -18,10 +18,7 @@ STEP_SIZE = 0.015
 
 
 def refine_against_scene(
-    joints: Float[Tensor, "batch 15 3"],
-    depth: Float[Tensor, "batch height width"],
-    camera: Camera,
-    steps: int,
+    joints: Float[Tensor, "batch 15 3"], depth: Float[Tensor, "batch height width"], camera: Camera, steps: int
 ) -> Float[Tensor, "batch 15 3"]:
     """Pull joints onto surfaces they nearly touch and out of those they enter, keeping rays and bones."""
     with torch.inference_mode(False), torch.enable_grad(), torch.autocast(joints.device.type, enabled=False):
@@ -41,8 +38,6 @@ def refine_against_scene(
                 "contact": ((joints - surface).norm(dim=-1) - FLESH) * touching,
                 "penetration": (behind + along + FLESH).relu() * (behind < DEEPEST_PENETRATION),
             }
-            energy = torch.stack(
-                [WEIGHTS[name] * value.square().sum() for name, value in residuals.items()]
-            ).sum()
+            energy = torch.stack([WEIGHTS[name] * value.square().sum() for name, value in residuals.items()]).sum()
             joints = (joints - STEP_SIZE * torch.autograd.grad(energy, joints)[0]).detach().requires_grad_()
         return joints.detach()

@@ -35,17 +35,13 @@ class Level(nn.Module):
         self.skip = Residual(outer, outer) if skip_block else nn.Identity()
         self.encoder = Residual(outer, inner)
         self.decoder = Residual(inner, inner)
-        self.up = nn.Sequential(
-            nn.ConvTranspose3d(inner, outer, 2, 2), nn.BatchNorm3d(outer), nn.ReLU(inplace=True)
-        )
+        self.up = nn.Sequential(nn.ConvTranspose3d(inner, outer, 2, 2), nn.BatchNorm3d(outer), nn.ReLU(inplace=True))
 
 
 class V2V(Graph):
     """`widths` go from full resolution down; `light` drops the residual blocks at full resolution."""
 
-    def __init__(
-        self, inputs: int, outputs: int, widths: tuple[int, ...], stem_kernel: int, light: bool
-    ) -> None:
+    def __init__(self, inputs: int, outputs: int, widths: tuple[int, ...], stem_kernel: int, light: bool) -> None:
         super().__init__()
         top = widths[0]
         if light:

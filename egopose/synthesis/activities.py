@@ -58,9 +58,7 @@ def stand(rng: Rng, times: Times) -> Controls:
     stride = rng.choice([0.08, 0.08, 0.35])
     ankles = _feet(rng, times, (0.07, 0.2 + stride / 2), (-stride, stride))
     pelvis = _within(rng, times, (-5, -4, -12), (7, 4, 12))
-    return Controls(
-        _upright(rng, times, ankles), ankles, pelvis, _within(rng, times, (-6, -8, -20), (16, 8, 20))
-    )
+    return Controls(_upright(rng, times, ankles), ankles, pelvis, _within(rng, times, (-6, -8, -20), (16, 8, 20)))
 
 
 def reach_out(rng: Rng, times: Times) -> Controls:
@@ -73,11 +71,7 @@ def reach_out(rng: Rng, times: Times) -> Controls:
 def kick(rng: Rng, times: Times) -> Controls:
     controls = stand(rng, times)
     lifted = rng.integers(2)
-    controls.ankles[:, lifted] += _within(rng, times, (0, -0.75, 0.03), (0.4, 0.45, 0.6)) * (
-        1 - 2 * lifted,
-        1,
-        1,
-    )
+    controls.ankles[:, lifted] += _within(rng, times, (0, -0.75, 0.03), (0.4, 0.45, 0.6)) * (1 - 2 * lifted, 1, 1)
     controls.hips[:, :2] = (controls.hips[:, :2] + controls.ankles[:, 1 - lifted, :2]) / 2
     return controls
 
@@ -203,9 +197,7 @@ def kneel(rng: Rng, times: Times) -> Controls:
 
 def sit_on_floor(rng: Rng, times: Times) -> Controls:
     crossed = rng.random() < 0.35
-    ankles = (
-        _feet(rng, times, (-0.15, 0), (0.3, 0.5)) if crossed else _feet(rng, times, (0.08, 0.4), (0.55, 1))
-    )
+    ankles = _feet(rng, times, (-0.15, 0), (0.3, 0.5)) if crossed else _feet(rng, times, (0.08, 0.4), (0.55, 1))
     pelvis = np.tile([rng.uniform(-35, -10), 0, 0], (len(times), 1))
     spine = _within(rng, times, (10, -10, -20), (40, 10, 20))
     controls = Controls(np.tile([0, 0, 0.05], (len(times), 1)), ankles, pelvis, spine, gestures.SEATED)
@@ -250,9 +242,7 @@ def choose_activity(rng: Rng) -> str:
 def glance(rng: Rng, times: Times) -> Float[np.ndarray, "frames 3 3"]:
     """Turns of the head against the chest."""
     middle = rng.normal((2, 0, 0), (7, 2, 5))
-    return tilt(
-        wander(rng, times, lambda: rng.normal(middle, (9, 4, 13)).clip((-25, -20, -50), (32, 20, 50)))
-    )
+    return tilt(wander(rng, times, lambda: rng.normal(middle, (9, 4, 13)).clip((-25, -20, -50), (32, 20, 50))))
 
 
 def perform(name: str, rng: Rng, times: Times) -> Motion:

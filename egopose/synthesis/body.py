@@ -95,9 +95,7 @@ class Body:
         rotations = self._bone_rotations(motion)
         bones = np.zeros(rotations.shape[:-1])
         for index, parent in enumerate(BONE_PARENTS[1:], 1):
-            bones[:, index] = bones[:, parent] + rotations[:, parent] @ (
-                self.bones[index] - self.bones[parent]
-            )
+            bones[:, index] = bones[:, parent] + rotations[:, parent] @ (self.bones[index] - self.bones[parent])
         bones += (motion.position * self.leg_length - bones[:, pair("hip")].mean(1))[:, None]
 
         shifts = bones[..., None] - rotations @ self.bones[..., None]
@@ -130,9 +128,7 @@ class Body:
     def _arm_rotations(self, motion: Motion) -> dict[str, Float[np.ndarray, "frames 2 3 3"]]:
         shoulder, elbow, wrist = (self.bones[pair(name)] for name in ("shoulder", "elbow", "wrist"))
         rest = Limbs(unit(elbow - shoulder), unit(wrist - elbow), np.cross(elbow - shoulder, wrist - elbow))
-        upper, lower = (
-            now @ before.mT for now, before in zip(motion.arms.frames(), rest.frames(), strict=True)
-        )
+        upper, lower = (now @ before.mT for now, before in zip(motion.arms.frames(), rest.frames(), strict=True))
         twist, flexion, curl = np.moveaxis(motion.hands, -1, 0) * SIDE_SIGNS
         knuckles = unit(self.bones[pair("finger2-1")] - self.bones[pair("finger5-1")])
         hand = lower @ about(rest.lower, twist) @ about(knuckles, flexion)
@@ -145,8 +141,6 @@ class Body:
             "wrist": hand,
         }
         for link in range(1, 4):
-            rotations |= dict.fromkeys(
-                (f"finger{n}-{link}" for n in range(2, 6)), hand @ about(knuckles, curl * link)
-            )
+            rotations |= dict.fromkeys((f"finger{n}-{link}" for n in range(2, 6)), hand @ about(knuckles, curl * link))
             rotations[f"finger1-{link}"] = hand @ about(rest.lower, -curl * link / 5)
         return rotations

@@ -16,11 +16,7 @@ Piece = list[Solid]
 def _legs(rng: Rng, width: float, depth: float, height: float, material: Material) -> Piece:
     thickness = rng.uniform(0.02, 0.055)
     x, y = width / 2 - thickness, depth / 2 - thickness
-    return [
-        standing((i * x, j * y, 0), (thickness, thickness, height), material)
-        for i in (-1, 1)
-        for j in (-1, 1)
-    ]
+    return [standing((i * x, j * y, 0), (thickness, thickness, height), material) for i in (-1, 1) for j in (-1, 1)]
 
 
 def chair(rng: Rng, height: float | None = None, depth: float | None = None) -> Piece:
@@ -39,13 +35,10 @@ def chair(rng: Rng, height: float | None = None, depth: float | None = None) -> 
     if rng.random() < 0.85:
         gap, top = rng.uniform(0, 0.2), rng.uniform(0.35, 0.58)
         piece.append(standing((0, depth / 2 + 0.03, height + gap), (width, 0.05, top - gap), cover, shape))
-        piece += [
-            standing((x, depth / 2 + 0.03, height - 0.03), (0.025, 0.025, top), frame) for x in (-0.15, 0.15)
-        ]
+        piece += [standing((x, depth / 2 + 0.03, height - 0.03), (0.025, 0.025, top), frame) for x in (-0.15, 0.15)]
     if rng.random() < 0.25:
         piece += [
-            standing((x * (width / 2 + 0.03), 0.03, height + 0.18), (0.05, depth * 0.8, 0.03), frame)
-            for x in (-1, 1)
+            standing((x * (width / 2 + 0.03), 0.03, height + 0.18), (0.05, depth * 0.8, 0.03), frame) for x in (-1, 1)
         ]
     return piece
 
@@ -54,9 +47,7 @@ def row_of_chairs(rng: Rng, height: float | None = None, depth: float | None = N
     one = chair(rng, height, depth)
     pitch = 2 * one[0].half_size[0] + rng.uniform(0.04, 0.15)
     return [
-        solid.moved(np.eye(3), (place * pitch, 0, 0))
-        for place in (0, -1, 1)[: rng.integers(2, 4)]
-        for solid in one
+        solid.moved(np.eye(3), (place * pitch, 0, 0)) for place in (0, -1, 1)[: rng.integers(2, 4)] for solid in one
     ]
 
 
@@ -67,14 +58,10 @@ def sofa(rng: Rng, height: float | None = None, depth: float | None = None) -> P
     piece = [standing((middle, 0, 0), (width, depth, height), cover, "cushion")]
     if rng.random() < 0.8:
         piece.append(
-            standing(
-                (middle, depth / 2 + 0.1, 0), (width, 0.2, height + rng.uniform(0.3, 0.5)), cover, "cushion"
-            )
+            standing((middle, depth / 2 + 0.1, 0), (width, 0.2, height + rng.uniform(0.3, 0.5)), cover, "cushion")
         )
         size = (rng.uniform(0.1, 0.22), depth + 0.2, height + rng.uniform(0.1, 0.22))
-        piece += [
-            standing((middle + x * (width + size[0]) / 2, 0.1, 0), size, cover, "cushion") for x in (-1, 1)
-        ]
+        piece += [standing((middle + x * (width + size[0]) / 2, 0.1, 0), size, cover, "cushion") for x in (-1, 1)]
     return piece
 
 
@@ -82,9 +69,7 @@ def trinket(rng: Rng) -> Piece:
     """Paper, a book, a cup or a small box."""
     draw = rng.random()
     if draw < 0.45:
-        return [
-            standing((0, 0, 0), rng.uniform((0.15, 0.2, 0.003), (0.35, 0.42, 0.03)), materials.printed(rng))
-        ]
+        return [standing((0, 0, 0), rng.uniform((0.15, 0.2, 0.003), (0.35, 0.42, 0.03)), materials.printed(rng))]
     if draw < 0.7:
         side = rng.uniform(0.06, 0.14)
         return [standing((0, 0, 0), (side, side, rng.uniform(0.03, 0.25)), materials.plain(rng), "cylinder")]
@@ -103,10 +88,7 @@ def table(rng: Rng, height: float | None = None, depth: float | None = None) -> 
     depth, thickness = depth or rng.uniform(0.5, 0.95), rng.uniform(0.02, 0.035)
     width = depth if round_top else rng.uniform(0.8, 1.8)
     top = standing(
-        (0, 0, height - thickness),
-        (width, depth, thickness),
-        materials.hard(rng),
-        "cylinder" if round_top else "box",
+        (0, 0, height - thickness), (width, depth, thickness), materials.hard(rng), "cylinder" if round_top else "box"
     )
     spread = 0.7 if round_top else 1.0
     piece = [top, *_legs(rng, width * spread, depth * spread, height - thickness, materials.hard(rng))]
@@ -114,11 +96,7 @@ def table(rng: Rng, height: float | None = None, depth: float | None = None) -> 
     if not round_top and rng.random() < 0.25:
         screen = (rng.uniform(0.3, 0.6), 0.03, rng.uniform(0.22, 0.42))
         piece.append(
-            standing(
-                (rng.uniform(-0.1, 0.1), depth * 0.3, height),
-                screen,
-                materials.patterned(rng, 0.6, "picture"),
-            )
+            standing((rng.uniform(-0.1, 0.1), depth * 0.3, height), screen, materials.patterned(rng, 0.6, "picture"))
         )
     return piece
 

@@ -54,9 +54,7 @@ def synthesize(
         "frames": frames,
         "seed": seed,
         # Even a tiny set gets a sequence in every split.
-        "sequence_frames": max(1, min(SEQUENCE_FRAMES, frames // 3))
-        if sequence_frames is None
-        else sequence_frames,
+        "sequence_frames": max(1, min(SEQUENCE_FRAMES, frames // 3)) if sequence_frames is None else sequence_frames,
         "fps": fps,
         "height": height,
         "camera": StoredCamera.of(camera or CALIBRATIONS["sceneego"]),
@@ -75,12 +73,7 @@ def synthesize(
 
 
 def _render_missing(
-    out: Path,
-    manifest: Manifest,
-    motions: tuple[Path, ...],
-    wanted: list[int],
-    scratch_name: str,
-    workers: int | None,
+    out: Path, manifest: Manifest, motions: tuple[Path, ...], wanted: list[int], scratch_name: str, workers: int | None
 ) -> None:
     missing = [index for index in wanted if not sequence_folder(out, index).is_dir()]
     if not missing:
@@ -120,14 +113,8 @@ def _claim(out: Path, manifest: Manifest) -> None:
         if existing == manifest:
             return
         changed = [name for name, value in existing if value != getattr(manifest, name)]
-        if (
-            changed != ["frames"]
-            or manifest.frames < existing.frames
-            or existing.frames % existing.sequence_frames
-        ):
-            raise EgoposeError(
-                f"{out} holds a data set with other {' and '.join(changed)}; choose another folder."
-            )
+        if changed != ["frames"] or manifest.frames < existing.frames or existing.frames % existing.sequence_frames:
+            raise EgoposeError(f"{out} holds a data set with other {' and '.join(changed)}; choose another folder.")
     elif out.exists() and (out.is_file() or any(not entry.name.startswith(".") for entry in out.iterdir())):
         raise EgoposeError(f"{out} is not empty and holds no synthetic data set; choose another folder.")
     write_json(file, manifest.model_dump())
@@ -157,14 +144,10 @@ def _lens_change(rng: np.random.Generator) -> LensVariation:
 
 @lru_cache(8)
 def _lens(camera: str, size: tuple[int, int], change: LensVariation) -> Lens:
-    return Lens(
-        layout.changed_camera(StoredCamera.model_validate_json(camera).camera(), change).resized(size)
-    )
+    return Lens(layout.changed_camera(StoredCamera.model_validate_json(camera).camera(), change).resized(size))
 
 
-def _render_sequence(
-    scratch: Path, manifest: Manifest, motions: tuple[Path, ...], index: int
-) -> tuple[int, Path]:
+def _render_sequence(scratch: Path, manifest: Manifest, motions: tuple[Path, ...], index: int) -> tuple[int, Path]:
     rng = np.random.default_rng([manifest.seed, index])
     split = split_of(index)
     person = int(rng.choice([n for n in range(len(template().people)) if split_of(n) == split]))
@@ -180,12 +163,9 @@ def _render_sequence(
         rendering = renderer.render(frame, manifest.wearer)
         depths = {kind: getattr(rendering, kind) for kind in ("depth_with_body", "scene_depth")}
         images = {
-            kind: np.rint(depth * layout.DEPTH_STEPS_PER_METRE).astype(np.uint16)
-            for kind, depth in depths.items()
+            kind: np.rint(depth * layout.DEPTH_STEPS_PER_METRE).astype(np.uint16) for kind, depth in depths.items()
         }
-        for kind, image in (
-            images | {"image": rendering.image, "mask": rendering.mask * np.uint8(255)}
-        ).items():
+        for kind, image in (images | {"image": rendering.image, "mask": rendering.mask * np.uint8(255)}).items():
             file = layout.frame_file(folder, kind, frame)
             file.write_bytes(encode(image, file.suffix, renderer.sensor.jpeg_quality))
     trimesh.Trimesh(staging.room.vertices, staging.room.faces, process=False).export(folder / layout.ROOM)

@@ -29,9 +29,7 @@ ANY = (*EVERYDAY, "crossed", "face", "hips", "behind", "overhead")
 SEATED = (*["lap", "hold"] * 4, "reach", "reach", "ahead", "wide", "crossed", "face")
 
 
-def wander(
-    rng: np.random.Generator, times: Float[np.ndarray, "frames"], draw: Callable[[], np.ndarray]
-) -> np.ndarray:
+def wander(rng: np.random.Generator, times: Float[np.ndarray, "frames"], draw: Callable[[], np.ndarray]) -> np.ndarray:
     """Smooth movement through values drawn about a second apart. It never overshoots them."""
     gaps = rng.uniform(0.7, 1.5, int(times[-1] / 0.7) + 3)
     keys = np.cumsum(gaps) - gaps[0] - rng.uniform(0, 0.7)
@@ -66,7 +64,5 @@ def move_arms(
     return reach(wrists, elbows)
 
 
-def move_hands(
-    rng: np.random.Generator, times: Float[np.ndarray, "frames"]
-) -> Float[np.ndarray, "frames 2 3"]:
+def move_hands(rng: np.random.Generator, times: Float[np.ndarray, "frames"]) -> Float[np.ndarray, "frames 2 3"]:
     return wander(rng, times, lambda: rng.uniform((-0.9, -0.45, -0.1), (1.1, 0.45, 1.1), (2, 3)))

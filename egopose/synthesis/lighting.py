@@ -29,9 +29,7 @@ class Lighting:
         pools = look_up(self.pools, points[:, 0] / 14, (points[:, 1] + points[:, 2]) / 14)[:, 0]
         return (1 - self.pool_depth * pools) / (1 + self.falloff * distance**2)
 
-    def shade(
-        self, albedo: Vectors, gloss: np.ndarray, normals: Vectors, rays: Vectors, lit: np.ndarray
-    ) -> Vectors:
+    def shade(self, albedo: Vectors, gloss: np.ndarray, normals: Vectors, rays: Vectors, lit: np.ndarray) -> Vectors:
         """Linear radiance. `lit` is the share of the key light that reaches each point."""
         facing = normals @ self.key
         ambient = (0.7 + 0.3 * normals[:, 2]) * (0.7 + 0.3 * lit)

@@ -32,9 +32,7 @@ class Palette:
         self.frequencies = np.array([1 / material.repeat for material in materials], np.float32)
         self.gloss = np.array([material.gloss for material in materials], np.float32)
 
-    def albedo(
-        self, ids: Int[np.ndarray, "points"], u: np.ndarray, v: np.ndarray
-    ) -> Float32[np.ndarray, "points 3"]:
+    def albedo(self, ids: Int[np.ndarray, "points"], u: np.ndarray, v: np.ndarray) -> Float32[np.ndarray, "points 3"]:
         frequency = self.frequencies.take(ids)
         blend = look_up(self.textures.take(ids), u * frequency, v * frequency)
         return self.colours.take(ids, 0) + blend * self.changes.take(ids, 0)
@@ -74,9 +72,7 @@ def patterned(rng: Rng, repeat: float, *patterns: str) -> Material:
 
 def printed(rng: Rng) -> Material:
     paper = np.full(3, rng.uniform(0.6, 0.95))
-    return Material(
-        paper, paper * 0.03, choose_texture(rng, "print", "print", "picture"), rng.uniform(0.25, 0.6)
-    )
+    return Material(paper, paper * 0.03, choose_texture(rng, "print", "print", "picture"), rng.uniform(0.25, 0.6))
 
 
 def hard(rng: Rng) -> Material:
@@ -117,18 +113,14 @@ def cloth(rng: Rng) -> Material:
     if draw < 0.47:
         accent = any_colour(rng, dark=0.15, neutral=0.5)
         return Material(colour, accent, choose_texture(rng, "emblem"), rng.uniform(0.3, 0.6))
-    return Material(
-        colour, colour * rng.uniform(0.6, 1), choose_texture(rng, "mottled"), rng.uniform(0.2, 0.6)
-    )
+    return Material(colour, colour * rng.uniform(0.6, 1), choose_texture(rng, "mottled"), rng.uniform(0.2, 0.6))
 
 
 def skin(rng: Rng) -> Material:
     tone = rng.beta(1.4, 0.9)
     colour = _linear(rng.uniform(0.025, 0.085), rng.uniform(0.45, 0.6) - 0.27 * tone, 0.28 + 0.66 * tone)
     accent = colour * rng.uniform(0.55, 0.95) * (1, 0.9, 0.88)
-    return Material(
-        colour, accent, choose_texture(rng, "mottled"), rng.uniform(0.15, 0.5), rng.uniform(0.02, 0.15)
-    )
+    return Material(colour, accent, choose_texture(rng, "mottled"), rng.uniform(0.15, 0.5), rng.uniform(0.02, 0.15))
 
 
 def hair(rng: Rng) -> np.ndarray:

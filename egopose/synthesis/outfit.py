@@ -32,11 +32,7 @@ class Outfit:
         self.hair_length = rng.choice([0.03, 0.06, 0.16])
         self.folds, self.fold_depth = choose_texture(rng, "folds"), rng.uniform(0.1, 0.7)
 
-        skin, hair, beard = (
-            materials.skin(rng),
-            materials.hair(rng),
-            rng.choice([0, 0, rng.uniform(0.2, 0.95)]),
-        )
+        skin, hair, beard = (materials.skin(rng), materials.hair(rng), rng.choice([0, 0, rng.uniform(0.2, 0.95)]))
         self.palette = Palette(
             [
                 skin,
@@ -45,13 +41,9 @@ class Outfit:
                 replace(materials.cloth(rng), repeat=0.15, gloss=rng.uniform(0, 0.2)),
                 materials.patterned(rng, 0.06),
                 replace(skin, colour=hair, accent=hair / 2),
+                replace(skin, colour=skin.colour + beard * (hair - skin.colour), accent=skin.accent * (1 - beard)),
                 replace(
-                    skin, colour=skin.colour + beard * (hair - skin.colour), accent=skin.accent * (1 - beard)
-                ),
-                replace(
-                    skin,
-                    colour=skin.colour * rng.uniform((0.7, 0.4, 0.5), (0.9, 0.7, 0.75)),
-                    accent=skin.accent / 2,
+                    skin, colour=skin.colour * rng.uniform((0.7, 0.4, 0.5), (0.9, 0.7, 0.75)), accent=skin.accent / 2
                 ),
             ]
         )
@@ -83,25 +75,21 @@ class Outfit:
         ]
         return np.select([where for where, _ in rules], [region for _, region in rules], SKIN)
 
-    def surface(
-        self, landmarks: Landmarks
-    ) -> tuple[Float32[np.ndarray, "points 3"], Float32[np.ndarray, "points"]]:
+    def surface(self, landmarks: Landmarks) -> tuple[Float32[np.ndarray, "points 3"], Float32[np.ndarray, "points"]]:
         """Albedo and gloss."""
         regions = self.regions(landmarks)
         x, y, z, _ = landmarks.T
         # Slanted, so that patterns do not smear over the shoulders, which the camera sees from above.
         v = z + np.float32(0.7) * y
         creases = look_up(self.folds, v * 2 + x, x * 2) * np.isin(regions, (TOP, TROUSERS))[:, None]
-        return self.palette.albedo(regions, x, v) * (
-            1 - np.float32(self.fold_depth) * creases
-        ), self.palette.gloss[regions]
+        return self.palette.albedo(regions, x, v) * (1 - np.float32(self.fold_depth) * creases), self.palette.gloss[
+            regions
+        ]
 
     def _dress(self, rng: np.random.Generator, naked: Body) -> Float32[np.ndarray, "vertices 3"]:
         regions, vertices = self.regions(self.landmarks), naked.vertices.copy()
         thickness = np.zeros(len(self.palette.gloss))
-        thickness[[TOP, TROUSERS, SHOES, HAIR]] = rng.uniform(
-            (0.003, 0.003, 0.006, 0.002), (0.022, 0.025, 0.014, 0.02)
-        )
+        thickness[[TOP, TROUSERS, SHOES, HAIR]] = rng.uniform((0.003, 0.003, 0.006, 0.002), (0.022, 0.025, 0.014, 0.02))
         waves = np.sin(vertices @ rng.normal(0, 35, (3, 5)) + rng.uniform(0, 7, 5)).mean(1)
         swell = thickness[regions] * (1 + 1.2 * waves * np.isin(regions, (TOP, TROUSERS)))
 

@@ -28,9 +28,7 @@ class Prop:
         ahead = (posed.bones[frame, BONES["chest"]] - palms) @ chest[:, 1]
         if ahead.min() < 0.25 or np.linalg.norm(palms[0] - palms[1]) > 0.65:
             return None
-        return self.solid.moved(
-            frame_from(palms[0] - palms[1] + 0.2 * chest[:, 0], chest[:, 1]), palms.mean(0)
-        )
+        return self.solid.moved(frame_from(palms[0] - palms[1] + 0.2 * chest[:, 0], chest[:, 1]), palms.mean(0))
 
 
 def choose_prop(rng: np.random.Generator) -> Prop | None:
@@ -42,15 +40,11 @@ def choose_prop(rng: np.random.Generator) -> Prop | None:
         material = materials.printed(rng) if rng.random() < 0.6 else materials.hard(rng)
         turn = tilt(rng.uniform((-50, -12, -25), (5, 12, 25)))
         return Prop(
-            Solid(
-                "box", np.array([0, -half[1] * rng.uniform(0, 0.7), -0.01 - half[2]]), half, material, turn
-            ),
-            None,
+            Solid("box", np.array([0, -half[1] * rng.uniform(0, 0.7), -0.01 - half[2]]), half, material, turn), None
         )
     shapes: list[Shape] = ["box", "cylinder"]  # a phone, cup, bottle or stick
     half = rng.uniform((0.015, 0.008, 0.04), (0.045, 0.045, rng.choice([0.1, 0.1, 0.3])))
     turn = tilt(rng.uniform(-180, 180, 3))
     return Prop(
-        Solid(shapes[rng.integers(2)], np.array([0, 0, -0.03]), half, materials.plain(rng), turn),
-        int(rng.integers(2)),
+        Solid(shapes[rng.integers(2)], np.array([0, 0, -0.03]), half, materials.plain(rng), turn), int(rng.integers(2))
     )

@@ -100,37 +100,25 @@ class Renderer:
         )
         mask = (body_hits["tfar"] < scene_depth) & wearer
         depth = np.where(mask, body_hits["tfar"], scene_depth)
-        _paint(
-            surfaces,
-            mask,
-            self._body_surfaces(vertices, *(body_hits[key][mask] for key in ("primID", "u", "v"))),
-        )
+        _paint(surfaces, mask, self._body_surfaces(vertices, *(body_hits[key][mask] for key in ("primID", "u", "v"))))
         if wearer and (held := self.staging.prop and self.staging.prop.held(self.staging.posed, frame)):
             prop = Mesh([held])
             hits = Caster(prop.vertices, prop.faces).cast(origins, rays)
             front = hits["tfar"] < depth
             depth[front], mask[front] = hits["tfar"][front], False
             on_prop = eye + rays[front] * depth[front, None] - held.centre.astype(np.float32)
-            _paint(
-                surfaces,
-                front,
-                _solid_surfaces(prop, Palette(prop.materials), hits["primID"][front], on_prop),
-            )
+            _paint(surfaces, front, _solid_surfaces(prop, Palette(prop.materials), hits["primID"][front], on_prop))
 
         albedo, gloss, normals = surfaces
         coarse = self.lens.coarse_rays
         points = eye + rays[coarse] * depth[coarse, None]
-        radiance = self.lighting.shade(
-            albedo, gloss, normals, rays, self._lit(body, points + 0.006 * normals[coarse])
-        )
+        radiance = self.lighting.shade(albedo, gloss, normals, rays, self._lit(body, points + 0.006 * normals[coarse]))
         radiance *= self.lens.from_coarse(self.lighting.unevenness(points, depth[coarse]), 2.0)[:, None]
         radiance[(room_hits["primID"] < 0) & (depth == MAX_DEPTH)] = self.lighting.sky
         image = self.sensor.capture(self.rng, self.lens.to_image(radiance))
         return Rendering(image, *map(self.lens.to_image, (mask, depth, scene_depth)))
 
-    def _body_surfaces(
-        self, vertices: Vectors, faces: np.ndarray, u: np.ndarray, v: np.ndarray
-    ) -> list[np.ndarray]:
+    def _body_surfaces(self, vertices: Vectors, faces: np.ndarray, u: np.ndarray, v: np.ndarray) -> list[np.ndarray]:
         attributes = np.c_[self.staging.outfit.landmarks, template().normals(vertices)]
         corners = attributes.take(template().faces.take(faces, 0), 0)
         blended = np.einsum("pc,pca->pa", np.stack([1 - u - v, u, v], -1), corners)

@@ -32,17 +32,13 @@ class Clip:
 
     def __init__(self, path: Path) -> None:
         self.name, self.bvh = path.stem, read_bvh(path)
-        self.pairs = {
-            role: [_find(self.bvh, path, role, side) for side in ("left", "right")] for role in _NAMES
-        }
+        self.pairs = {role: [_find(self.bvh, path, role, side) for side in ("left", "right")] for role in _NAMES}
         self.head = _find(self.bvh, path, "head", "")
         rest = replace(self.bvh, values=0 * self.bvh.values[:1]).forward_kinematics()[0][0]
         stride = max(1, len(self.bvh.values) // _CALIBRATION_FRAMES)
         positions, rotations = self.bvh.forward_kinematics(np.s_[::stride])
 
-        self.leg_length = (
-            np.linalg.norm(np.diff(self._chain(positions[0], "leg"), axis=0), axis=-1).sum(0).mean()
-        )
+        self.leg_length = np.linalg.norm(np.diff(self._chain(positions[0], "leg"), axis=0), axis=-1).sum(0).mean()
         if not self.leg_length > 0:
             raise EgoposeError(f"{path}: its legs have no length; export it again with joint offsets.")
         # The file's up is the one of y and z along which the head is usually farther above the ankles.
@@ -58,9 +54,7 @@ class Clip:
     def excerpt(self, rng: np.random.Generator, times: Float[np.ndarray, "frames"]) -> Motion:
         """A stretch from a random start. Past its end a clip plays backwards, which keeps it continuous."""
         last = max(len(self.bvh.values) - 1, 1)
-        steps = np.rint(
-            (times + rng.uniform(0, max(self.seconds - times[-1], 0.5))) / self.bvh.seconds_per_frame
-        )
+        steps = np.rint((times + rng.uniform(0, max(self.seconds - times[-1], 0.5))) / self.bvh.seconds_per_frame)
         frames = np.minimum(last - np.abs(steps % (2 * last) - last), len(self.bvh.values) - 1).astype(int)
         positions, rotations = self.bvh.forward_kinematics(frames)
         positions = positions @ self.world_from_file.T / self.leg_length
@@ -131,9 +125,7 @@ class Clip:
         square = frame_from(legs.hinge, np.cross(-legs.lower, legs.hinge))
         flat = frame_from(legs.hinge * (1, 1, 0), np.cross(UP, legs.hinge))
         heights = positions[:, self.pairs["ankle"], 2] - positions[..., 2].min(1, keepdims=True)
-        planted = (np.clip(2 - heights / 0.12, 0, 1) * np.clip(-2 * legs.lower[..., 2] - 0.4, 0, 1))[
-            ..., None
-        ]
+        planted = (np.clip(2 - heights / 0.12, 0, 1) * np.clip(-2 * legs.lower[..., 2] - 0.4, 0, 1))[..., None]
         x, y = (square[..., axis] * (1 - planted) + flat[..., axis] * planted for axis in range(2))
         return frame_from(x, y)
 
@@ -144,6 +136,4 @@ def _find(bvh: BvhClip, path: Path, role: str, side: str) -> int:
     for name in wanted:
         if name in names:
             return names.index(name)
-    raise EgoposeError(
-        f"{path} has no {side} {role} joint; name it one of {', '.join(dict.fromkeys(wanted))}."
-    )
+    raise EgoposeError(f"{path} has no {side} {role} joint; name it one of {', '.join(dict.fromkeys(wanted))}.")

@@ -21,11 +21,7 @@ def build_room(rng: Rng, swept: Float[np.ndarray, "points 3"], supports: Piece) 
     low, high = low - 0.1 - rng.gamma(2, 0.9, 2), high + 0.1 + rng.gamma(2, 0.9, 2)
     if rng.random() < OUTDOOR_SHARE:
         solids = [
-            spanning(
-                (-OUTDOOR_REACH, -OUTDOOR_REACH, -0.1),
-                (OUTDOOR_REACH, OUTDOOR_REACH, 0),
-                materials.ground(rng),
-            )
+            spanning((-OUTDOOR_REACH, -OUTDOOR_REACH, -0.1), (OUTDOOR_REACH, OUTDOOR_REACH, 0), materials.ground(rng))
         ]
     else:
         solids = _shell(rng, low, high, max(rng.uniform(2.4, 3.4), swept[:, 2].max() + 0.3))
@@ -74,23 +70,17 @@ def _floor_marks(rng: Rng, low: np.ndarray, high: np.ndarray) -> list[Solid]:
     ]
 
 
-def _furnish(
-    rng: Rng, low: np.ndarray, high: np.ndarray, taken: np.ndarray, swept: np.ndarray
-) -> list[Solid]:
+def _furnish(rng: Rng, low: np.ndarray, high: np.ndarray, taken: np.ndarray, swept: np.ndarray) -> list[Solid]:
     solids: list[Solid] = []
     for _ in range(rng.integers(6, 30)):
         piece = furniture.PIECES[rng.integers(len(furniture.PIECES))](rng)
         reach = [(solid.centre, np.abs(solid.rotation) @ solid.half_size) for solid in piece]
-        box = spanning(
-            np.min([c - h for c, h in reach], 0), np.max([c + h for c, h in reach], 0), piece[0].material
-        )
+        box = spanning(np.min([c - h for c, h in reach], 0), np.max([c + h for c, h in reach], 0), piece[0].material)
         bearing = rng.uniform(0, 2 * np.pi)
         spot = swept[rng.integers(len(swept)), :2] + rng.uniform(0.5, 3.2) * np.array(
             [np.cos(bearing), np.sin(bearing)]
         )
-        turn = about(
-            UP, rng.integers(4) * np.pi / 2 if rng.random() < 0.6 else bearing + rng.normal(-np.pi / 2, 0.8)
-        )
+        turn = about(UP, rng.integers(4) * np.pi / 2 if rng.random() < 0.6 else bearing + rng.normal(-np.pi / 2, 0.8))
         # What would stick out of the room is pushed back against the wall.
         corners = _lattice(box.moved(turn, (0, 0, 0)))[:, :2]
         shift = (*np.minimum(np.maximum(spot, low - corners.min(0)), high - corners.max(0)), 0)

@@ -41,17 +41,11 @@ class Staging:
 
     def joints(self) -> Float[np.ndarray, "frames 15 3"]:
         """In each frame's camera."""
-        return (self.posed.joints() - self.world_from_camera[:, None, :3, 3]) @ self.world_from_camera[
-            :, :3, :3
-        ]
+        return (self.posed.joints() - self.world_from_camera[:, None, :3, 3]) @ self.world_from_camera[:, :3, :3]
 
 
 def stage(
-    rng: np.random.Generator,
-    person: int,
-    times: Float[np.ndarray, "frames"],
-    clips: Sequence[Clip],
-    mount: Mount,
+    rng: np.random.Generator, person: int, times: Float[np.ndarray, "frames"], clips: Sequence[Clip], mount: Mount
 ) -> Staging:
     outfit = Outfit(rng, Body.person(person))
     activity = None if clips and rng.random() < CAPTURED_SHARE else activities.choose_activity(rng)
@@ -71,9 +65,7 @@ def stage(
         swept = np.concatenate([posed.vertices[:, ::12].reshape(-1, 3), world_from_camera[:, :3, 3]])
         room = Mesh(build_room(rng, swept, supports))
         return Staging(motion.name, outfit, posed, choose_prop(rng), room, world_from_camera)
-    raise EgoposeError(
-        "No motion kept the camera clear of the body for a whole sequence; use shorter sequences."
-    )
+    raise EgoposeError("No motion kept the camera clear of the body for a whole sequence; use shorter sequences.")
 
 
 def _mount_camera(rng: np.random.Generator, posed: Posed, mount: Mount) -> Float[np.ndarray, "frames 4 4"]:
@@ -85,9 +77,7 @@ def _mount_camera(rng: np.random.Generator, posed: Posed, mount: Mount) -> Float
     # The head's axes point left, back and up.
     offset = rng.uniform(-OFFSET_SPREAD, OFFSET_SPREAD) - (mount.right, mount.forward, mount.down)
     world_from_camera[:, :3, 3] = posed.bones[:, pair("eye")].mean(1) + head @ offset
-    others = posed.vertices[:, template().share("head") < 0.5] - world_from_camera[:, None, :3, 3].astype(
-        np.float32
-    )
+    others = posed.vertices[:, template().share("head") < 0.5] - world_from_camera[:, None, :3, 3].astype(np.float32)
     if np.square(others).sum(-1).min() < LENS_CLEARANCE**2 or world_from_camera[:, 2, 3].min() < 0.1:
         raise DoesNotFit
     return world_from_camera

@@ -31,18 +31,12 @@ def support(rng: Rng, body: Body, motion: Motion, posed: Posed) -> tuple[Posed, 
         case "wall":
             back = posed.vertices[..., 1].max() + GAP
             return posed, [
-                spanning(
-                    (-rng.uniform(0.5, 3), back, 0),
-                    (rng.uniform(0.5, 3), back + 0.2, 2.5),
-                    materials.wall(rng),
-                )
+                spanning((-rng.uniform(0.5, 3), back, 0), (rng.uniform(0.5, 3), back + 0.2, 2.5), materials.wall(rng))
             ]
         case "bed":
             height = rng.uniform(0.35, 0.6)
             middle = (0, posed.vertices[..., 1].max() - 0.95, 0)
-            return posed.shifted(UP * (height + GAP)), [
-                s.moved(np.eye(3), middle) for s in furniture.bed(rng, height)
-            ]
+            return posed.shifted(UP * (height + GAP)), [s.moved(np.eye(3), middle) for s in furniture.bed(rng, height)]
         case "stairs":
             return posed, _stairs(rng, posed, STAIR_GOING * body.leg_length)
         case "floor":
@@ -87,9 +81,7 @@ def _table_under_arms(rng: Rng, posed: Posed) -> Piece:
 
 
 def _table_ahead(rng: Rng, posed: Posed) -> Piece:
-    piece = _table_at(
-        rng, posed.bones[:, pair("knee"), 1].min() - rng.uniform(0.1, 0.4), rng.uniform(0.35, 0.75)
-    )
+    piece = _table_at(rng, posed.bones[:, pair("knee"), 1].min() - rng.uniform(0.1, 0.4), rng.uniform(0.35, 0.75))
     try:
         return _clear_of(posed, piece)
     except DoesNotFit:

@@ -78,9 +78,7 @@ def _print(rng: Rng) -> np.ndarray:
     text = (_ROWS * 32 % 1 < 0.5) * (_COLUMNS * 4 % 1 < 0.87) * rng.uniform(0.1, 0.8, (SIDE, SIDE))
     page, photograph = np.repeat(text[..., None], 3, -1), _picture(rng)
     for top, left, height, width in rng.integers((0, 0, 12, 20), (100, 100, 50, 64), (4, 4)):
-        page[top : top + height, left : left + width] = (
-            photograph[:height, :width][: SIDE - top, : SIDE - left] + 0.2
-        )
+        page[top : top + height, left : left + width] = photograph[:height, :width][: SIDE - top, : SIDE - left] + 0.2
     return page
 
 
@@ -94,26 +92,12 @@ def _emblem(rng: Rng) -> np.ndarray:
 
 _PATTERNS: dict[str, Callable[[Rng], np.ndarray]] = {
     pattern.__name__[1:]: pattern
-    for pattern in (
-        _mottled,
-        _scuffed,
-        _grain,
-        _planks,
-        _tiles,
-        _stripes,
-        _blotches,
-        _folds,
-        _picture,
-        _print,
-        _emblem,
-    )
+    for pattern in (_mottled, _scuffed, _grain, _planks, _tiles, _stripes, _blotches, _folds, _picture, _print, _emblem)
 }
 
 
 def choose_texture(rng: Rng, *patterns: str) -> int:
-    return list(_PATTERNS).index(patterns[rng.integers(len(patterns))]) * VARIANTS + int(
-        rng.integers(VARIANTS)
-    )
+    return list(_PATTERNS).index(patterns[rng.integers(len(patterns))]) * VARIANTS + int(rng.integers(VARIANTS))
 
 
 @cache

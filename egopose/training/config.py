@@ -99,9 +99,7 @@ def compose_config(overrides: Sequence[str]) -> TrainConfig:
     """A `configs` folder in the working directory adds to the built-in choices."""
     local = Path("configs").resolve()
     search = (
-        [f"hydra.searchpath=['file://{local.as_posix()}']"]
-        if local.is_dir() and local != CONFIGS.resolve()
-        else []
+        [f"hydra.searchpath=['file://{local.as_posix()}']"] if local.is_dir() and local != CONFIGS.resolve() else []
     )
     try:
         with initialize_config_dir(str(CONFIGS), version_base="1.3"):
@@ -114,9 +112,7 @@ def compose_config(overrides: Sequence[str]) -> TrainConfig:
 
 
 def _one_line(error: Exception) -> str:
-    cause, *rest = [
-        line.strip().rstrip(".") for line in str(error).split("Config search path")[0].splitlines() if line
-    ]
+    cause, *rest = [line.strip().rstrip(".") for line in str(error).split("Config search path")[0].splitlines() if line]
     if rest and rest[0].startswith("Available options"):
         return f"{cause}; choose from {', '.join(rest[1:])}."
     return f"{cause}; overrides are key=value, and `egopose train --show-config` lists the keys."

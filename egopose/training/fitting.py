@@ -3,6 +3,7 @@
 import logging
 import os
 import warnings
+from contextlib import AbstractContextManager
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -57,6 +58,12 @@ def choose_workers(settings: TrainerConfig) -> int:
     return min(8, (os.cpu_count() or 1) // torch.cuda.device_count()) if uses_cuda(settings) else 0
 
 
+def accelerated(stage: Stage) -> AbstractContextManager[None]:
+    keep_freed_memory()
+    apply_rewrites(stage.pipeline.channels_last())
+    return depthwise_in_float32(stage)
+
+
 def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConfig) -> dict[str, float]:
     """Train to the recipe's last step, from the folder's checkpoint if it has one. Gives the final validation."""
     settings, steps = config.trainer, stage.recipe.steps
@@ -79,9 +86,7 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
     checkpoint = folder / RESUME_FILE
     if checkpoint.exists():
         say(f"Resuming from {checkpoint}")
-    keep_freed_memory()
-    apply_rewrites(stage)
-    with warnings.catch_warnings(), depthwise_in_float32(stage):
+    with warnings.catch_warnings(), accelerated(stage):
         # Lightning's advice on workers, frozen modules and resuming mid-epoch does not apply here.
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torchmetrics")
         trainer = Trainer(
@@ -107,10 +112,7 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
         )
         try:
             trainer.fit(
-                stage,
-                datamodule=data,
-                ckpt_path=checkpoint if checkpoint.exists() else None,
-                weights_only=True,
+                stage, datamodule=data, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True
             )
             if steps % interval or not validation_metrics(trainer):
                 trainer.validate(stage, datamodule=data, verbose=False)

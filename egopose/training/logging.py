@@ -32,12 +32,7 @@ def build_loggers(folder: Path, settings: LoggerConfig, config: dict[str, Any]) 
 
         mode = wandb_mode()
         quiet = wandb.Settings(silent=mode != "online", console="off")
-        options = {
-            "project": settings.project,
-            "entity": settings.entity,
-            "config": config,
-            "settings": quiet,
-        }
+        options = {"project": settings.project, "entity": settings.entity, "config": config, "settings": quiet}
         logger = WandbLogger(folder.name, folder, mode=mode, **options)  # type: ignore[arg-type]
         logger._wandb_init.pop("anonymous", None)  # Lightning passes it, and W&B warns that it is gone
         loggers.append(logger)

@@ -27,10 +27,7 @@ def sobel(depth: Map) -> Float[Tensor, "2 batch height width"]:
     padded = functional.pad(depth, (1, 1, 1, 1))
     across, down = padded[..., :-2] - padded[..., 2:], padded[:, :-2] - padded[:, 2:]
     return torch.stack(
-        [
-            across[:, :-2] + 2 * across[:, 1:-1] + across[:, 2:],
-            down[..., :-2] + 2 * down[..., 1:-1] + down[..., 2:],
-        ]
+        [across[:, :-2] + 2 * across[:, 1:-1] + across[:, 2:], down[..., :-2] + 2 * down[..., 1:-1] + down[..., 2:]]
     )
 
 
@@ -56,8 +53,7 @@ def log_depth_losses(predicted: Map, truth: Map) -> dict[str, Tensor]:
     error = error.where((truth < MAX_DEPTH) | (error < 0), 0)
     edges = [
         masked_mean(
-            error[:, ::step, ::step].diff(dim=axis).abs(),
-            ~(~valid[:, ::step, ::step]).unfold(axis, 2, 1).any(-1),
+            error[:, ::step, ::step].diff(dim=axis).abs(), ~(~valid[:, ::step, ::step]).unfold(axis, 2, 1).any(-1)
         )
         for step in (1, 4)
         for axis in (1, 2)
@@ -70,9 +66,7 @@ def mask_loss(logits: Map, mask: UInt8[Tensor, "batch rows columns"]) -> Tensor:
     labelled = mask != UNLABELLED
     labels = torch.stack([(mask > 0) & labelled, labelled], 1).float()
     body, weight = functional.adaptive_avg_pool2d(labels, logits.shape[1:]).unbind(1)
-    return masked_mean(
-        functional.binary_cross_entropy_with_logits(logits, body, reduction="none"), weight == 1
-    )
+    return masked_mean(functional.binary_cross_entropy_with_logits(logits, body, reduction="none"), weight == 1)
 
 
 def segmentation_loss(
@@ -91,9 +85,7 @@ def heatmap_loss(
     pixels, cells = camera.project(joints), cell_pixels(logits, camera.size).unflatten(0, logits.shape[2:])
     squared = (cells[0, :, 0] - pixels[..., :1]).square(), (cells[:, 0, 1] - pixels[..., 1:]).square()
     # The clamp keeps the tails out of the denormal range, where CPUs crawl.
-    across, down = (
-        (-0.5 * s / (HEATMAP_SIGMA * camera.size[0]) ** 2).clamp(min=-20).softmax(-1) for s in squared
-    )
+    across, down = ((-0.5 * s / (HEATMAP_SIGMA * camera.size[0]) ** 2).clamp(min=-20).softmax(-1) for s in squared)
     target = (down[..., None] * across[:, :, None]).flatten(2)
     entropy = -(target * logits.flatten(2).log_softmax(-1)).sum(-1)
     return masked_mean(entropy, camera.sees(joints) & camera.contains(pixels))

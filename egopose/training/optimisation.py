@@ -18,10 +18,8 @@ def learning_rates(parts: nn.Module, settings: Optimiser) -> dict[str, float]:
     prefixes = {prefix.replace("/", "."): rate for prefix, rate in (settings.lr_by_prefix or {}).items()}
     names = [name for name, _ in parts.named_parameters()]
     for prefix in prefixes:
-        if not any(name.startswith(prefix) for name in names):
-            raise EgoposeError(
-                f"lr_by_prefix names {prefix!r}, and no parameter starts so; one is {names[0]!r}."
-            )
+        if names and not any(name.startswith(prefix) for name in names):
+            raise EgoposeError(f"lr_by_prefix names {prefix!r}, and no parameter starts so; one is {names[0]!r}.")
     rates = {"": settings.lr} | prefixes
     return {name: rates[max(filter(name.startswith, rates), key=len)] for name in names}
 
@@ -44,9 +42,7 @@ def build_optimiser(
     optimiser = kind(
         [{"params": group, "lr": rate} for rate, group in by_rate.items()], weight_decay=settings.weight_decay
     )
-    return optimiser, optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: rate_factor(settings.schedule, step, steps)
-    )
+    return optimiser, optim.lr_scheduler.LambdaLR(optimiser, lambda step: rate_factor(settings.schedule, step, steps))
 
 
 def rate_factor(schedule: str, step: int, steps: int) -> float:

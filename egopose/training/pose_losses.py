@@ -39,12 +39,8 @@ def pose_losses(output: PoseOutput, batch: Batch) -> dict[str, Tensor]:
     if output.floor is not None:
         terms["floor"] = masked_mean((output.floor - batch.floor).norm(dim=-1), batch.floor.any(-1))
     if output.scene_depth is not None:
-        terms |= log_depth_losses(
-            output.scene_depth, resize_maps(batch.scene_depth, map_size(output.scene_depth))
-        )
-        ours, theirs = (
-            distance_behind(pose, batch.scene_depth, batch.camera) for pose in (output.joints, truth)
-        )
+        terms |= log_depth_losses(output.scene_depth, resize_maps(batch.scene_depth, map_size(output.scene_depth)))
+        ours, theirs = (distance_behind(pose, batch.scene_depth, batch.camera) for pose in (output.joints, truth))
         # A foot under a table is behind a surface without being inside it.
         terms["penetration"] = masked_mean(ours.clamp(0, 0.3), known & (theirs < 0))
     return terms
@@ -54,7 +50,4 @@ def _ray_and_range(joints: Tensor, truth: Tensor, seen: Tensor) -> dict[str, Ten
     """A joint's direction and its distance, apart, so that near joints count as much as far ones."""
     ours, theirs = (functional.normalize(pose, dim=-1) for pose in (joints, truth))
     ratio = joints.norm(dim=-1) / truth.norm(dim=-1).clamp(min=0.01)
-    return {
-        "ray": masked_mean((ours - theirs).norm(dim=-1), seen),
-        "range": masked_mean(torch.log(ratio).abs(), seen),
-    }
+    return {"ray": masked_mean((ours - theirs).norm(dim=-1), seen), "range": masked_mean(torch.log(ratio).abs(), seen)}

@@ -45,9 +45,7 @@ class Run:
         if rank_zero_only.rank == 0:
             with exclusive(folder):
                 remove_partial_writes(folder)
-                write_bytes(
-                    folder / "config.yaml", OmegaConf.to_yaml(self.config.model_dump(mode="json")).encode()
-                )
+                write_bytes(folder / "config.yaml", OmegaConf.to_yaml(self.config.model_dump(mode="json")).encode())
                 self._save(folder, data_record, *self._train(folder))
                 (folder / RESUME_FILE).unlink(missing_ok=True)
         else:
@@ -92,24 +90,16 @@ class Run:
             if not isinstance(networks[part], MeanPose):
                 # The heatmap network lives on inside the pose network.
                 initialise(
-                    networks[part],
-                    part,
-                    self.recipe,
-                    networks.pop("heatmap") if "heatmap" in self._owners else None,
+                    networks[part], part, self.recipe, networks.pop("heatmap") if "heatmap" in self._owners else None
                 )
         parts = {key: model.parts[key] for key in networks}
         if (side := self.recipe.image_side) and spec.image_size:
             scene_side = spec.scene_side * side // spec.image_size[0]
             parts[part] = spec.model_copy(update={"image_size": (side, side), "scene_side": scene_side})
-        return Pipeline(model.model_copy(update={"parts": parts}), networks).channels_last()
+        return Pipeline(model.model_copy(update={"parts": parts}), networks)
 
     def _save(
-        self,
-        folder: Path,
-        data_record: dict[str, Any],
-        stage: Stage,
-        mean_pose: Any,
-        validation: dict[str, float],
+        self, folder: Path, data_record: dict[str, Any], stage: Stage, mean_pose: Any, validation: dict[str, float]
     ) -> None:
         record = Provenance(
             source=f"stage {self.name}",

@@ -51,34 +51,24 @@ class _Planner:
                 source.index("train"), source.index("val")
                 self._data_record(source)
         for stage in order:
-            self._done[stage] = self._run(
-                stage, needed_by=None if self.config.stage.name in (stage, "all") else name
-            )
+            self._done[stage] = self._run(stage, needed_by=None if self.config.stage.name in (stage, "all") else name)
         return self._done[name]
 
     def _in_order(self, name: StageName) -> list[StageName]:
-        earlier = [
-            stage
-            for before in STAGES[name].needs(self.config.model).after
-            for stage in self._in_order(before)
-        ]
+        earlier = [stage for before in STAGES[name].needs(self.config.model).after for stage in self._in_order(before)]
         return list(dict.fromkeys([*earlier, name]))
 
     def _check(self, name: StageName) -> None:
         model, recipe = self.config.model, self.config.recipes[name]
         part = STAGES[name].needs(model).trains
         if part not in model.parts:
-            raise EgoposeError(
-                f"model={model.name} has no {part} part; its parts are {', '.join(model.parts)}."
-            )
+            raise EgoposeError(f"model={model.name} has no {part} part; its parts are {', '.join(model.parts)}.")
         with torch.device("meta"):
             network = build_network(model.parts[part].network, model.parts[part].settings)
         if not recipe.steps and not isinstance(network, MeanPose):
             raise EgoposeError(f"recipes.{name}.steps is 0; raise it to train this stage.")
         if recipe.start and part not in ModelFolder.open(recipe.start).card.checksums:
-            raise EgoposeError(
-                f"recipes.{name}.start: {recipe.start} has no {part} part; choose a model that has."
-            )
+            raise EgoposeError(f"recipes.{name}.start: {recipe.start} has no {part} part; choose a model that has.")
 
     def _reader(self, data: DataConfig) -> Reader[Any]:
         key = data.model_dump_json()
@@ -90,13 +80,9 @@ class _Planner:
         labels, mix = STAGES[name].needs(self.config.model).labels, self.config.recipes[name].mix
         known = {self.config.data.name: self.config.data} | self.config.sources
         shares = mix or {self.config.data.name: 1}
-        sources = [
-            Source(self._reader(choose(known, key, "source")), share, labels) for key, share in shares.items()
-        ]
+        sources = [Source(self._reader(choose(known, key, "source")), share, labels) for key, share in shares.items()]
         if self.config.model.fit != "lens" and len({type(source.reader.camera) for source in sources}) > 1:
-            raise EgoposeError(
-                f"recipes.{name}.mix has two kinds of lens, which only model.fit=lens can batch."
-            )
+            raise EgoposeError(f"recipes.{name}.mix has two kinds of lens, which only model.fit=lens can batch.")
         return sources
 
     def _data_record(self, source: Source) -> dict[str, Any]:
@@ -113,9 +99,7 @@ class _Planner:
     def _run(self, name: StageName, needed_by: StageName | None) -> ModelFolder:
         config, needs = self.config, STAGES[name].needs(self.config.model)
         recipe = config.recipes[name]
-        recipe = recipe.model_copy(
-            update={"steps": min(recipe.steps, config.trainer.max_steps or recipe.steps)}
-        )
+        recipe = recipe.model_copy(update={"steps": min(recipe.steps, config.trainer.max_steps or recipe.steps)})
         earlier = [self._done[before] for before in needs.after]
         data = {source.reader.name: self._data_record(source) for source in self._sources(name)}
         # Without defaults, so that a new setting leaves earlier runs valid.

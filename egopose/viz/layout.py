@@ -17,18 +17,14 @@ def as_array(values: Array) -> np.ndarray:
 
 def scaled_to(picture: Rgb, height: int) -> Rgb:
     method = cv2.INTER_AREA if len(picture) > height else cv2.INTER_LINEAR
-    return cv2.resize(
-        picture, (round(picture.shape[1] * height / len(picture)), height), interpolation=method
-    )
+    return cv2.resize(picture, (round(picture.shape[1] * height / len(picture)), height), interpolation=method)
 
 
 def captioned(picture: Rgb, text: str) -> Rgb:
     picture = picture.copy()
     (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)
     picture[: height + 10, : width + 10] //= 3
-    cv2.putText(
-        picture, text, (5, height + 3), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 255), 1, cv2.LINE_AA
-    )
+    cv2.putText(picture, text, (5, height + 3), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 255), 1, cv2.LINE_AA)
     return picture
 
 

@@ -28,21 +28,11 @@ def draw_skeleton(image: Array, pixels: Array, bones: Array | None = None) -> Rg
     def fixed(values: np.ndarray) -> np.ndarray:
         return (values.clip(-1e5, 1e5) * 2**_FRACTION_BITS).round().astype(np.int32)
 
-    for (_, joint), line in zip(
-        BONES, pixels[np.array(BONES)] if bones is None else as_array(bones), strict=True
-    ):
-        cv2.polylines(
-            picture, [fixed(line)], False, joint_colour(joint), thickness, cv2.LINE_AA, _FRACTION_BITS
-        )
+    for (_, joint), line in zip(BONES, pixels[np.array(BONES)] if bones is None else as_array(bones), strict=True):
+        cv2.polylines(picture, [fixed(line)], False, joint_colour(joint), thickness, cv2.LINE_AA, _FRACTION_BITS)
     for joint, centre in enumerate(fixed(pixels).tolist()):
         cv2.circle(
-            picture,
-            centre,
-            (thickness + 1) << _FRACTION_BITS,
-            joint_colour(joint),
-            -1,
-            cv2.LINE_AA,
-            _FRACTION_BITS,
+            picture, centre, (thickness + 1) << _FRACTION_BITS, joint_colour(joint), -1, cv2.LINE_AA, _FRACTION_BITS
         )
     return picture
 

@@ -20,14 +20,9 @@ def test_files_are_joined_on_frames_and_joint_names(cli):
     np.savez("t.npz", joints=POSES, frames=np.arange(6))
     rows = [4, 0, 2, 1]
     np.savez(
-        "p.npz",
-        joints=POSES[rows, ::-1] + (0.03, 0, 0.04),
-        frames=list(map(str, rows)),
-        joint_names=JOINT_NAMES[::-1],
+        "p.npz", joints=POSES[rows, ::-1] + (0.03, 0, 0.04), frames=list(map(str, rows)), joint_names=JOINT_NAMES[::-1]
     )
-    finished = cli(
-        "eval", *FILES, "--metric", "mpjpe", "--metric", "BA-MPJPE", "--json", "r.json", "--by", "joint"
-    )
+    finished = cli("eval", *FILES, "--metric", "mpjpe", "--metric", "BA-MPJPE", "--json", "r.json", "--by", "joint")
     assert report()["metrics"] == pytest.approx({"mpjpe": 50, "ba_mpjpe": 0}, abs=1e-6)
     assert "skipped 2 with no prediction" in finished.out and "left_toe" in finished.out
 
@@ -65,30 +60,16 @@ def test_the_newest_complete_model_is_the_default(cli, synthetic, small_model):
     assert "bundled" in cli("eval", *data).out
     shutil.copytree(small_model.path.parent, "checkpoints")
     out = cli("eval", *data, "--by", "sequence", "--by", "visibility").out
-    assert all(
-        text in out for text in (small_model.path.name, "float32", "Split: test", "mean pose", "000011")
-    )
+    assert all(text in out for text in (small_model.path.name, "float32", "Split: test", "mean pose", "000011"))
 
 
 def test_the_mean_pose_model_scores_its_baseline(cli, synthetic, small_model, samples, tmp_path):
     model = train(synthetic, tmp_path, "model=mean_pose")
     np.testing.assert_allclose(model.card.mean_pose, np.mean([s.joints for s in samples], 0), atol=1e-6)
-    cli(
-        "eval",
-        "--weights",
-        model.path,
-        "--root",
-        synthetic,
-        "--json",
-        "r.json",
-        "--compare",
-        small_model.path,
-    )
+    cli("eval", "--weights", model.path, "--root", synthetic, "--json", "r.json", "--compare", small_model.path)
     assert report()["metrics"]["mpjpe"] == pytest.approx(report()["references"]["mean_pose"]["mpjpe"])
     assert report()["comparison"]["mpjpe"]["difference"] < 0
-    assert cli("eval", "--weights", model.path, "--root", synthetic, "--metric", "iou", ok=False).fails_with(
-        "iou"
-    )
+    assert cli("eval", "--weights", model.path, "--root", synthetic, "--metric", "iou", ok=False).fails_with("iou")
 
 
 def test_the_ablation_trains_what_is_missing_and_shares_the_rest(cli, synthetic, tmp_path):

@@ -34,14 +34,8 @@ def test_augmentation_moves_everything_together(mirror, angle, zoom, shift):
     moved = move(sample, mirror, angle, zoom, (shift, -shift))
     wrist = moved.joints[MIRRORED[3] if mirror else 3]
     pixel = moved.camera.project(torch.from_numpy(wrist)).numpy()
-    for values, scale in (
-        (moved.image[..., 0] > 7, 1),
-        (moved.mask == 14 + mirror, 1),
-        (moved.scene_depth > 0, 2),
-    ):
-        assert (np.argwhere(values).mean(0)[::-1] + 0.5) * scale - 0.5 == pytest.approx(
-            pixel, abs=1.2 * scale
-        )
+    for values, scale in ((moved.image[..., 0] > 7, 1), (moved.mask == 14 + mirror, 1), (moved.scene_depth > 0, 2)):
+        assert (np.argwhere(values).mean(0)[::-1] + 0.5) * scale - 0.5 == pytest.approx(pixel, abs=1.2 * scale)
     np.testing.assert_allclose(moved.floor, wrist, atol=1e-6)
 
 

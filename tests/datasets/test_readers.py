@@ -41,9 +41,7 @@ def test_data_check_counts_and_draws(cli, roots, name, frames, skipped):
     assert "No problems" in cli("data", "check", name, "--root", roots[name], "--out", "check").out
     splits = json.loads(Path("check/report.json").read_text())["splits"].values()
     assert [split["frames"] for split in splits] == frames
-    assert {
-        cause: sum(s["skipped"].get(cause, 0) for s in splits) for s in splits for cause in s["skipped"]
-    } == skipped
+    assert {cause: sum(s["skipped"].get(cause, 0) for s in splits) for s in splits for cause in s["skipped"]} == skipped
     assert read_rgb(Path("check/contact-sheet.jpg")).std() > 10
 
 
@@ -52,18 +50,14 @@ def test_every_label_belongs_to_its_image(roots, samples, name):
     reader = open_dataset(name, roots[name])
     for frame in (frame for split in reader.splits for frame in reader.index(split).frames):
         loaded = reader.load(frame)
-        source = min(
-            samples, key=lambda s: np.abs(s.image[::8, ::8] - loaded.image[::8, ::8].astype(int)).sum()
-        )
+        source = min(samples, key=lambda s: np.abs(s.image[::8, ::8] - loaded.image[::8, ::8].astype(int)).sum())
         if loaded.joints is not None:
             expected = source.joints if reader.joints_in_camera_frame else trees.in_studio(source.joints)
             np.testing.assert_allclose(loaded.joints, expected, atol=1e-5)
         assert (loaded.joints is None) == (name == "egogta" and frame.number == 3)
         for label in ("scene_depth", "depth_with_body"):
             if (depth := getattr(loaded, label)) is not None:
-                np.testing.assert_allclose(
-                    depth, np.where(getattr(source, label) > 0, getattr(source, label), 10)
-                )
+                np.testing.assert_allclose(depth, np.where(getattr(source, label) > 0, getattr(source, label), 10))
         if name == "egogta":
             assert np.array_equal(loaded.mask, source.mask) and loaded.scene_depth is not None
 
@@ -73,9 +67,7 @@ def test_nyu_depth_becomes_ray_distance(roots, split):
     reader = open_dataset("nyu", roots["nyu"])
     sample = reader.load(reader.index(split).frames[0])
     assert sample.image.shape == (456, 608, 3)
-    np.testing.assert_allclose(
-        sample.depth_with_body * sample.camera.pixel_rays()[..., 2].numpy(), 2, atol=1e-4
-    )
+    np.testing.assert_allclose(sample.depth_with_body * sample.camera.pixel_rays()[..., 2].numpy(), 2, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -126,15 +118,11 @@ def test_eval_on_each_test_set(cli, roots, synthetic, tmp_path, name):
     command = ("eval", "--weights", model.path, "--data", name, "--root", roots[name])
     cli(*command, "--json", "r.json")
     truth = np.array([frame.joints for frame in open_dataset(name, roots[name]).index("test").frames])
-    expected = score_poses(np.broadcast_to(model.card.mean_pose, truth.shape), truth, ["ba_mpjpe"])[
-        "ba_mpjpe"
-    ].mean()
+    expected = score_poses(np.broadcast_to(model.card.mean_pose, truth.shape), truth, ["ba_mpjpe"])["ba_mpjpe"].mean()
     metrics = json.loads(Path("r.json").read_text())["metrics"]
     assert metrics["ba_mpjpe"] == pytest.approx(expected, abs=0.01)
     assert ("mpjpe" in metrics) == (name == "sceneego")
-    assert name == "sceneego" or cli(*command, "--metric", "mpjpe", ok=False).fails_with(
-        "not in the camera's frame"
-    )
+    assert name == "sceneego" or cli(*command, "--metric", "mpjpe", ok=False).fails_with("not in the camera's frame")
 
 
 @pytest.mark.parametrize(
@@ -165,12 +153,8 @@ def test_unscaled_depth_is_refused_until_its_scale_is_used(samples, tmp_path):
     trees.egopw_scene(tmp_path / "scene", samples, scale=20)
     with pytest.raises(EgoposeError, match="use_scale_json"):
         open_dataset("egopw_scene", tmp_path / "scene").index("train")
-    reader = open_dataset(
-        "egopw_scene", tmp_path / "scene", {"use_scale_json": True, "validation_sequences": []}
-    )
-    frame = next(
-        frame for frame in reader.index("train").frames if frame.name == "ayush/kitchen2/img_000000.jpg"
-    )
+    reader = open_dataset("egopw_scene", tmp_path / "scene", {"use_scale_json": True, "validation_sequences": []})
+    frame = next(frame for frame in reader.index("train").frames if frame.name == "ayush/kitchen2/img_000000.jpg")
     assert reader.load(frame).scene_depth[128, 160] == pytest.approx(samples[0].scene_depth[128, 160])
 
 
@@ -194,6 +178,4 @@ def test_data_check_finds_overlap_odd_bones_and_damage(cli, samples, tmp_path):
     trees.dump(test / "local_pose_gt.pkl", entries)
     finished = cli("data", "check", "sceneego", "--root", "set", ok=False)
     assert finished.status == 1
-    assert all(
-        text in finished.out for text in ("overlap: 1 identical", "right_wrist", "img_000010.jpg is damaged")
-    )
+    assert all(text in finished.out for text in ("overlap: 1 identical", "right_wrist", "img_000010.jpg is damaged"))

@@ -30,9 +30,7 @@ def sceneego(root, samples):
         entries = []
         for step, sample in enumerate(samples[5 * place : 5 * place + 5]):
             stem = f"img_{7 + step:06d}"
-            entries.append(
-                {"ext_id": np.int64(100 + step), "ego_pose_gt": None if step == 1 else sample.joints}
-            )
+            entries.append({"ext_id": np.int64(100 + step), "ego_pose_gt": None if step == 1 else sample.joints})
             if step != 2:
                 write_image(folder / f"imgs/{stem}.jpg", sample.image)
                 blender_exr(folder / f"rendered/depths/{stem}/Image0001.exr", sample.scene_depth)
@@ -49,8 +47,7 @@ def egogta(root, samples):
             folder, stem = root / "EgoGTA/EgoGTAImages" / name, f"{number:06d}"
             write_image(folder / f"img/{stem}.png", sample.image)
             write_image(
-                folder / f"seg/{stem}.png",
-                np.uint8(np.where(sample.mask[..., None], (255, 0, 0), (255, 255, 0))),
+                folder / f"seg/{stem}.png", np.uint8(np.where(sample.mask[..., None], (255, 0, 0), (255, 255, 0)))
             )
             blender_exr(folder / f"depth/{stem}/Image0001.exr", sample.depth_with_body)
             blender_exr(root / f"EgoGTAImages_no_body/{name}/depth/{stem}/Image0001.exr", sample.scene_depth)
@@ -68,9 +65,7 @@ def egopw(root, samples):
         for number, sample in enumerate(samples[5 * place : 5 * place + 5]):
             file = f"img_{number:06d}.jpg"
             pose = {"optimized_local_pose": sample.joints * (np.nan if number == 1 else 1)}
-            entries.append(
-                pose | ({"image_name": file} if place else {"image_path": f"/storage/run7/{file}"})
-            )
+            entries.append(pose | ({"image_name": file} if place else {"image_path": f"/storage/run7/{file}"}))
             if number != 2:
                 write_image(folder / "imgs" / file, sample.image)
         dump(folder / "pseudo_gt.pkl", entries[::-1])
@@ -82,12 +77,8 @@ def egopw_scene(root, samples, scale=1.0):
     for place, name in enumerate(PW_SEQUENCES[:2]):
         folder = root / "EgoPW-Scene" / name
         for number, sample in enumerate(samples[5 * place : 5 * place + 4]):
-            blender_exr(
-                folder / f"rendered/depths/img_{number:06d}/Image0001.exr", sample.scene_depth / scale
-            )
-        (folder / "scale.json").write_text(
-            json.dumps([{"x1": [0, 0, 0], "x2": [0, 2, 0], "real": 2 * scale}])
-        )
+            blender_exr(folder / f"rendered/depths/img_{number:06d}/Image0001.exr", sample.scene_depth / scale)
+        (folder / "scale.json").write_text(json.dumps([{"x1": [0, 0, 0], "x2": [0, 2, 0], "real": 2 * scale}]))
 
 
 def in_studio(joints):
@@ -115,18 +106,14 @@ def mo2cap2(root, samples):
         for number, sample in enumerate(own[:-1], first):
             if number != 388:
                 write_image(root / images / f"frame_c_0_f_{number:04d}.png", sample.image)
-        scipy.io.savemat(
-            root / labels / f"{name}_gt.mat", {"pose_gt": [1000 * in_studio(s.joints) for s in own]}
-        )
+        scipy.io.savemat(root / labels / f"{name}_gt.mat", {"pose_gt": [1000 * in_studio(s.joints) for s in own]})
 
 
 def nyu(root, samples):
     """A wall 2 m ahead: 8 bits over 10 m to train, and millimetres to test."""
     rooms = ("kitchen_0001a_out", "kitchen_0001b_out", "office_0002_out", "study_0003_out")
     pairs = {
-        "train": [
-            (f"nyu2_train/{room}/{n}.jpg", f"nyu2_train/{room}/{n}.png") for room in rooms for n in (1, 2)
-        ],
+        "train": [(f"nyu2_train/{room}/{n}.jpg", f"nyu2_train/{room}/{n}.png") for room in rooms for n in (1, 2)],
         "test": [(f"nyu2_test/{n:05d}_colors.png", f"nyu2_test/{n:05d}_depth.png") for n in range(2)],
     }
     images = iter(samples)
@@ -142,6 +129,4 @@ def lip(root, samples):
     for place, sample in enumerate(samples[:8]):
         side, stem, crop = "train" if place < 6 else "val", f"{place // 2}_{place}", np.s_[:, 10 * place :]
         write_image(root / f"lip/TrainVal_images/{side}_images/{stem}.jpg", sample.image[crop])
-        write_image(
-            root / f"lip/TrainVal_parsing_annotations/{side}_segmentations/{stem}.png", 14 * sample.mask[crop]
-        )
+        write_image(root / f"lip/TrainVal_parsing_annotations/{side}_segmentations/{stem}.png", 14 * sample.mask[crop])

@@ -41,9 +41,7 @@ def test_bone_alignment_ignores_bone_lengths(seed):
 
 
 def test_mpjpe_has_no_root_alignment():
-    assert mpjpe(torch.zeros(15, 3), torch.tensor([0.03, 0, 0.04]).expand(15, 3)).tolist() == pytest.approx(
-        [50] * 15
-    )
+    assert mpjpe(torch.zeros(15, 3), torch.tensor([0.03, 0, 0.04]).expand(15, 3)).tolist() == pytest.approx([50] * 15)
 
 
 def test_depth_errors_leave_out_unknown_and_sky():
@@ -53,14 +51,10 @@ def test_depth_errors_leave_out_unknown_and_sky():
 
 
 def test_iou():
-    assert (
-        mask_iou(torch.tensor([[[1, 1, 1, 0]]]).bool(), torch.tensor([[[0, 1, 1, 1]]]).bool()).item() == 0.5
-    )
+    assert mask_iou(torch.tensor([[[1, 1, 1, 0]]]).bool(), torch.tensor([[[0, 1, 1, 1]]]).bool()).item() == 0.5
 
 
-@pytest.mark.parametrize(
-    ("lowest", "clear", "touching"), [(1.4, True, False), (1.48, True, True), (1.6, False, False)]
-)
+@pytest.mark.parametrize(("lowest", "clear", "touching"), [(1.4, True, False), (1.48, True, True), (1.6, False, False)])
 def test_penetration_and_contact(lowest, clear, touching):
     joints = torch.tensor([0, 0, 1.0]).repeat(1, 15, 1)
     joints[0, 10, 2] = lowest

@@ -36,14 +36,7 @@ def reader(synthetic):
 
 def test_known_errors_come_out(reader):
     report = summarise(Protocol(reader).run(Oracle(reader), mean_pose=np.zeros((15, 3))))
-    expected = {
-        "mpjpe": 10,
-        "iou": 1,
-        "abs_rel": 0.1,
-        "abs_rel_behind_body": 0.1,
-        "delta": 1,
-        "abs_rel_with_body": 0,
-    }
+    expected = {"mpjpe": 10, "iou": 1, "abs_rel": 0.1, "abs_rel_behind_body": 0.1, "delta": 1, "abs_rel_with_body": 0}
     assert {name: report["metrics"][name] for name in expected} == pytest.approx(expected, abs=2e-3)
     assert report["frames"] == 8
     assert report["by_joint"]["mpjpe"]["neck"] == pytest.approx(150)
@@ -54,9 +47,7 @@ def test_known_errors_come_out(reader):
 
 
 def test_a_paired_comparison(reader):
-    first, second = (
-        Protocol(reader, metrics=("mpjpe",)).run(Oracle(reader, error)) for error in (0.15, 0.45)
-    )
+    first, second = (Protocol(reader, metrics=("mpjpe",)).run(Oracle(reader, error)) for error in (0.15, 0.45))
     paired = compare(first, second)["mpjpe"]
     assert (paired["other"], paired["difference"], *paired["interval"]) == pytest.approx((30, -20, -20, -20))
 

@@ -29,12 +29,8 @@ def views(draw):
 
 
 def test_published_examples():
-    assert SCENEEGO.project(torch.tensor([0.1, 0.2, 1.0])).tolist() == pytest.approx(
-        [643.7214, 585.1131], abs=1e-3
-    )
-    assert SCENEEGO.rays(torch.tensor([900, 300])).tolist() == pytest.approx(
-        [0.735330, -0.586924, 0.338837], abs=1e-5
-    )
+    assert SCENEEGO.project(torch.tensor([0.1, 0.2, 1.0])).tolist() == pytest.approx([643.7214, 585.1131], abs=1e-3)
+    assert SCENEEGO.rays(torch.tensor([900, 300])).tolist() == pytest.approx([0.735330, -0.586924, 0.338837], abs=1e-5)
 
 
 def test_matches_the_authors_code(shared):
@@ -43,9 +39,7 @@ def test_matches_the_authors_code(shared):
     np.testing.assert_allclose(
         camera.project(torch.tensor(expected["points"])), expected["points_projected"], atol=1e-3
     )
-    np.testing.assert_allclose(
-        camera.rays(torch.tensor(expected["pixels"])), expected["pixel_rays"], atol=1e-6
-    )
+    np.testing.assert_allclose(camera.rays(torch.tensor(expected["pixels"])), expected["pixel_rays"], atol=1e-6)
 
 
 @given(views())

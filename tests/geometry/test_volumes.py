@@ -26,9 +26,7 @@ def test_a_point_marks_its_own_voxel_and_soft_argmax_finds_it(index):
 
 
 def test_each_floor_of_a_batch_fills_one_layer():
-    occupancy = GRID.voxelise(
-        *depth_to_points(torch.cat([floor_at(1.0), floor_at(1.7), floor_at(0)]), CAMERA)
-    )
+    occupancy = GRID.voxelise(*depth_to_points(torch.cat([floor_at(1.0), floor_at(1.7), floor_at(0)]), CAMERA))
     assert [volume.sum((0, 1)).nonzero().flatten().tolist() for volume in occupancy] == [[10], [17], []]
     assert occupancy[0, :, :, 10].all()
 
@@ -44,6 +42,4 @@ def test_lifting_reads_features_at_each_projection():
 def test_joints_above_and_below_a_floor():
     joints = torch.tensor([[[0, 0, 1.4], [0, 0, 1.6]]])
     assert distance_behind(joints, floor_at(1.5), CAMERA)[0].tolist() == pytest.approx([-0.1, 0.1], abs=1e-3)
-    assert nearest_surface(joints, floor_at(1.5), CAMERA)[0, 0].tolist() == pytest.approx(
-        [0, 0, 1.5], abs=0.011
-    )
+    assert nearest_surface(joints, floor_at(1.5), CAMERA)[0, 0].tolist() == pytest.approx([0, 0, 1.5], abs=0.011)

@@ -35,9 +35,7 @@ def test_bvh_as_people_save_it(saved):
     Path("a.bvh").write_bytes(saved(Path("a.bvh").read_text()).encode())
     clip = read_bvh(Path("a.bvh"))
     columns = [[joint.name for joint in clip.joints].index(name) for name in JOINT_NAMES]
-    np.testing.assert_allclose(
-        clip.forward_kinematics()[0][:, columns], MOTION @ BVH_FROM_CAMERA.T, atol=0.01
-    )
+    np.testing.assert_allclose(clip.forward_kinematics()[0][:, columns], MOTION @ BVH_FROM_CAMERA.T, atol=0.01)
 
 
 @given(st.floats(0, 1), st.integers(0, 30), st.text("-019.e {}\nJOINT", max_size=6))
@@ -62,8 +60,7 @@ def test_a_steady_rate_interpolates_but_holds_through_gaps():
 
 
 @pytest.mark.parametrize(
-    "text",
-    ["a/1.jpg,a/1.png\n", '\ufeffNYU\r\nimage;depth\r\n;\r\n"a\\1.jpg"; "a\\1.png"\r\n', "a/1.jpg\ta/1.png"],
+    "text", ["a/1.jpg,a/1.png\n", '\ufeffNYU\r\nimage;depth\r\n;\r\n"a\\1.jpg"; "a\\1.png"\r\n', "a/1.jpg\ta/1.png"]
 )
 def test_file_lists_as_people_save_them(text):
     Path("list.csv").write_bytes(text.encode())

@@ -21,9 +21,7 @@ def test_cut_or_altered_weights_are_refused(copy, damage):
 
 
 def test_a_newer_format_asks_for_an_upgrade(copy):
-    (copy / "card.json").write_text(
-        json.dumps(json.loads((copy / "card.json").read_text()) | {"format_version": 2})
-    )
+    (copy / "card.json").write_text(json.dumps(json.loads((copy / "card.json").read_text()) | {"format_version": 2}))
     with pytest.raises(egopose.EgoposeError, match="upgrade egopose"):
         egopose.load(copy)
 

@@ -115,10 +115,7 @@ def test_pretraining_files_in_their_old_form(cli, standins):
         return {prefix + key: value for key, value in state.items() if "num_batches_tracked" not in key}
 
     lip = old(torch.load(standins / FILES[2])["state_dict"], "")
-    lip |= {
-        "model.last_layer.3.weight": torch.zeros(20, 720, 1, 1),
-        "model.last_layer.3.bias": torch.zeros(20),
-    }
+    lip |= {"model.last_layer.3.weight": torch.zeros(20, 720, 1, 1), "model.last_layer.3.bias": torch.zeros(20)}
     torch.save(lip, "lip.pth")
     torch.save(
         old(torch.load(standins / FILES[1])["state_dict"], "module."),
@@ -129,9 +126,7 @@ def test_pretraining_files_in_their_old_form(cli, standins):
     assert "NYU" in out and "LIP" in out
     parts = ModelFolder.open(Path("pretrained")).card.architecture.parts
     assert parts["depth"].settings["align_corners"] and parts["segmentation"].settings["classes"] == 20
-    assert cli("import-weights", "lip.pth", standins / FILES[2], "--out", "both", ok=False).fails_with(
-        "both hold"
-    )
+    assert cli("import-weights", "lip.pth", standins / FILES[2], "--out", "both", ok=False).fails_with("both hold")
     assert cli("import-weights", "lip.pth", "--out", "pretrained", ok=False).fails_with("already exists")
 
 
@@ -139,10 +134,6 @@ def test_other_files_are_refused_and_leave_nothing(cli):
     torch.save({"state_dict": {"fc.weight": torch.zeros(1)}}, "other.pth")
     torch.save({"inc.conv.conv.0.weight": torch.zeros(1)}, "part.pth")
     Path("cut.pth").write_bytes(Path("other.pth").read_bytes()[:200])
-    for file, cause in (
-        ("other.pth", "none of the networks"),
-        ("part.pth", "is expected"),
-        ("cut.pth", "cut off"),
-    ):
+    for file, cause in (("other.pth", "none of the networks"), ("part.pth", "is expected"), ("cut.pth", "cut off")):
         assert cli("import-weights", file, "--out", "model", ok=False).fails_with(file, cause)
     assert not Path("model").exists()

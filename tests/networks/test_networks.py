@@ -27,23 +27,15 @@ from tests.geometry.test_volumes import CAMERA, floor_at
 )
 def test_paper_sizes(part, released, extra):
     spec = compose_config(["model=paper"]).model.parts[part]
-    assert (
-        sum(p.numel() for p in build_unfilled(spec.network, spec.settings).parameters()) == released + extra
-    )
+    assert sum(p.numel() for p in build_unfilled(spec.network, spec.settings).parameters()) == released + extra
 
 
 @given(st.integers(1, 5), st.integers(1, 5), st.integers(6, 17), st.sampled_from([3, 5]), st.booleans())
 def test_mixing_before_enlarging_is_exact(rows, columns, side, kernel, align_corners):
     torch.manual_seed(0)
-    features, weight, size = (
-        torch.randn(2, 3, rows, columns),
-        torch.randn(4, 3, kernel, kernel),
-        (side, side + 3),
-    )
+    features, weight, size = (torch.randn(2, 3, rows, columns), torch.randn(4, 3, kernel, kernel), (side, side + 3))
     expected = functional.conv2d(enlarge(features, size, align_corners), weight, padding=kernel // 2)
-    torch.testing.assert_close(
-        convolve_enlarged(features, weight, size, align_corners), expected, atol=1e-4, rtol=0
-    )
+    torch.testing.assert_close(convolve_enlarged(features, weight, size, align_corners), expected, atol=1e-4, rtol=0)
 
 
 def test_a_rewritten_block_keeps_its_outputs_and_gradients():
@@ -67,9 +59,8 @@ def test_refinement_lifts_a_foot_out_of_the_floor(samples):
 
 
 @pytest.mark.parametrize(
-    ("name", "settings"),
-    [("os.system", {}), ("os:system", {}), ("heatmap", {"backbone": "hf-hub:someone/model"})],
+    ("name", "settings"), [("os.system", {}), ("os:system", {}), ("heatmap", {"backbone": "hf-hub:someone/model"})]
 )
 def test_a_card_cannot_name_other_code(name, settings):
-    with pytest.raises(EgoposeError, match="Unknown network|not the name of a timm model"):
+    with pytest.raises(EgoposeError, match=r"Unknown network|not the name of a timm model"):
         build_network(name, settings)

@@ -44,10 +44,7 @@ def test_labels_agree_with_each_other(samples):
 
 
 def test_depth_and_camera_pose_land_on_the_room_mesh(synthetic, samples):
-    labels, room = (
-        np.load(synthetic / "train/000000/labels.npz"),
-        trimesh.load(synthetic / "train/000000/room.ply"),
-    )
+    labels, room = (np.load(synthetic / "train/000000/labels.npz"), trimesh.load(synthetic / "train/000000/room.ply"))
     points, valid = depth_to_points(torch.from_numpy(samples[0].scene_depth), samples[0].camera)
     in_world = trimesh.transform_points(points[valid][::2000].numpy(), labels["world_from_camera"][0])
     assert trimesh.proximity.closest_point_naive(room, in_world)[1].max() < 0.005
@@ -55,8 +52,7 @@ def test_depth_and_camera_pose_land_on_the_room_mesh(synthetic, samples):
 
 def test_no_body_is_in_two_splits(synthetic):
     people = [
-        {int(np.load(f)["person"]) for f in synthetic.glob(f"{s}/*/labels.npz")}
-        for s in ("train", "val", "test")
+        {int(np.load(f)["person"]) for f in synthetic.glob(f"{s}/*/labels.npz")} for s in ("train", "val", "test")
     ]
     assert len(set.union(*people)) == sum(map(len, people)) > 9
 
@@ -76,9 +72,7 @@ def test_other_data_is_never_overwritten(cli):
     cli("synthesize", "--out", "set", *TINY)
     assert cli("synthesize", "--out", "set", *TINY, "--seed", 1, ok=False).fails_with("other seed")
     assert cli("synthesize", "--out", "set/train", *TINY, ok=False).fails_with("not empty")
-    assert cli("synthesize", "--out", "new", "--mount", "forward=12", ok=False).fails_with(
-        "--mount", "forward"
-    )
+    assert cli("synthesize", "--out", "new", "--mount", "forward=12", ok=False).fails_with("--mount", "forward")
 
 
 def test_varied_lenses_come_back_with_their_frames(tmp_path):

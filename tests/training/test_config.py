@@ -12,33 +12,19 @@ def test_the_paper_experiment_is_the_supplement():
     def row(stage):
         recipe, optimiser = recipes[stage], recipes[stage].optimizer
         assert optimiser.schedule == "constant"
-        return (
-            recipe.mix,
-            optimiser.name,
-            optimiser.lr,
-            optimiser.weight_decay,
-            recipe.steps,
-            recipe.batch_size,
-        )
+        return (recipe.mix, optimiser.name, optimiser.lr, optimiser.weight_decay, recipe.steps, recipe.batch_size)
 
     assert row("depth") == ({"egogta": 1}, "adam", 1e-4, 1e-4, 40_000, 16)
     assert row("segmentation") == ({"egogta": 1}, "adadelta", 1e-6, 1e-3, 2_000, 32)
     assert row("inpainting") == ({"egogta": 1, "egopw_scene": 1}, "adam", 1e-4, 1e-4, 28_000, 16)
     assert row("pose") == ({"egopw_scene": 1}, "adam", 1e-3, 0, 24_000, 64)
     assert recipes["inpainting"].optimizer.lr_by_prefix is None
-    assert (
-        recipes["pose"].optimizer.lr_by_prefix == {"pose/heatmap": 0}
-        and recipes["pose"].scene_from == "labels"
-    )
+    assert recipes["pose"].optimizer.lr_by_prefix == {"pose/heatmap": 0} and recipes["pose"].scene_from == "labels"
     assert (recipes["heatmap"].mix, recipes["finetune"].mix) == ({"egopw": 1}, {"sceneego": 1})
     assert recipes["depth"].start == recipes["segmentation"].start == config.checkpoints / "pretrained"
     assert (parts["depth"].image_size, parts["segmentation"].image_size) == ((256, 256), (473, 473))
     assert (parts["inpainting"].settings["side"], parts["inpainting"].settings["takes_mask"]) == (256, True)
-    assert [parts["pose"].settings[key] for key in ("resolution", "features", "intersection")] == [
-        64,
-        32,
-        True,
-    ]
+    assert [parts["pose"].settings[key] for key in ("resolution", "features", "intersection")] == [64, 32, True]
 
 
 def test_segmentation_rates_by_stage():
@@ -48,9 +34,7 @@ def test_segmentation_rates_by_stage():
 
     optimiser = compose_config(["model=paper"]).recipes["segmentation"].optimizer
     rates = learning_rates(nn.ModuleDict({"segmentation": HRNetSegmenter("hrnet_w18_small")}), optimiser)
-    assert all(
-        rate == (1e-3 if ".stage4." in name or ".head." in name else 1e-6) for name, rate in rates.items()
-    )
+    assert all(rate == (1e-3 if ".stage4." in name or ".head." in name else 1e-6) for name, rate in rates.items())
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.experiment)

@@ -15,9 +15,7 @@ def test_sobel_is_unnormalised():
 def test_hu_loss_of_a_perfect_and_a_shifted_map():
     truth = torch.rand(2, 8, 8, generator=torch.Generator().manual_seed(0)) + 1
     perfect = {name: value.item() for name, value in hu_depth_losses(truth, truth).items()}
-    assert perfect == pytest.approx(
-        {"depth": math.log(0.5), "gradient": 2 * math.log(0.5), "normal": 0}, abs=1e-6
-    )
+    assert perfect == pytest.approx({"depth": math.log(0.5), "gradient": 2 * math.log(0.5), "normal": 0}, abs=1e-6)
     assert hu_depth_losses(truth + 1.5, truth)["depth"].item() == pytest.approx(math.log(2))
 
 
@@ -39,7 +37,5 @@ def test_unlabelled_pixels_cost_nothing():
 def test_the_heatmap_loss_pulls_towards_the_projection():
     joints = torch.tensor([0.4, -0.2, 0.7]).expand(1, 15, 3)
     logits = torch.zeros(1, 15, 32, 32, requires_grad=True)
-    row, column = divmod(
-        torch.autograd.grad(heatmap_loss(logits, joints, CAMERA), logits)[0][0, 0].argmin().item(), 32
-    )
+    row, column = divmod(torch.autograd.grad(heatmap_loss(logits, joints, CAMERA), logits)[0][0, 0].argmin().item(), 32)
     assert [column, row] == CAMERA.resized((32, 32)).project(joints[0, 0]).round().tolist()

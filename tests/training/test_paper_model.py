@@ -9,12 +9,7 @@ from tests.training.shortcuts import train
 
 def test_every_stage_trains_two_steps_at_full_size(synthetic, tmp_path):
     model = train(
-        synthetic,
-        tmp_path,
-        "model=paper",
-        "stage=all",
-        "trainer.validation_frames=1",
-        "trainer.checkpoint_minutes=100",
+        synthetic, tmp_path, "model=paper", "stage=all", "trainer.validation_frames=1", "trainer.checkpoint_minutes=100"
     )
     assert set(model.card.provenance) == {"depth", "segmentation", "inpainting", "pose"}
     assert all(p.recipe["steps"] == 2 and p.validation for p in model.card.provenance.values())

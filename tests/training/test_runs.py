@@ -21,9 +21,7 @@ def test_a_stage_trains_what_it_needs_first_and_only_once(cli, synthetic, tmp_pa
     command = ("train", "stage=inpainting", *quick(synthetic, tmp_path))
     assert "inpainting needs depth, which is not trained yet" in cli(*command).err
     assert cli(*command).err.count("already trained") == 3
-    depth, inpainting, segmentation = (
-        ModelFolder.open(path) for path in sorted(Path("checkpoints").iterdir())
-    )
+    depth, inpainting, segmentation = (ModelFolder.open(path) for path in sorted(Path("checkpoints").iterdir()))
     assert inpainting.card.checksums["depth"] != depth.card.checksums["depth"]
     assert inpainting.card.checksums["segmentation"] == segmentation.card.checksums["segmentation"]
     assert cli(*command, "recipes.inpainting.optimizer.lr=1e-4").err.count("already trained") == 2
@@ -48,12 +46,7 @@ def test_wandb_syncs_only_when_logged_in(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("model", [("stage=segmentation",), ("model=realtime", "recipes.pose.image_side=64")])
 def test_a_resumed_run_ends_with_the_same_weights(synthetic, tmp_path, monkeypatch, model):
-    settings = (
-        *model,
-        "trainer.max_steps=5",
-        "trainer.checkpoint_minutes=1e-9",
-        "trainer.accumulate_grad_batches=1",
-    )
+    settings = (*model, "trainer.max_steps=5", "trainer.checkpoint_minutes=1e-9", "trainer.accumulate_grad_batches=1")
     unbroken = train(synthetic, tmp_path / "a", *settings)
     step, steps = Stage.training_step, []
 
@@ -71,11 +64,7 @@ def test_a_resumed_run_ends_with_the_same_weights(synthetic, tmp_path, monkeypat
 
 
 def test_a_nan_loss_stops_the_run_and_keeps_the_checkpoint(synthetic, tmp_path):
-    diverging = (
-        "recipes.segmentation.optimizer.lr=1e38",
-        "trainer.max_steps=9",
-        "trainer.checkpoint_minutes=1e-9",
-    )
+    diverging = ("recipes.segmentation.optimizer.lr=1e38", "trainer.max_steps=9", "trainer.checkpoint_minutes=1e-9")
     with pytest.raises(EgoposeError, match="The loss became"):
         train(synthetic, tmp_path, "stage=segmentation", *diverging, "trainer.accumulate_grad_batches=2")
     folder = next((tmp_path / "checkpoints").iterdir())

@@ -61,11 +61,7 @@ class EgoGtaReader(Reader[Options]):
             masks = self._files(images, folder, self.options.mask_file, "mask_file")
             with_body = self._files(images, folder, self.options.depth_file, "depth_file")
             scenes = self._files(images, *no_body, "scene_depth_file")
-            poses = (
-                self._files(images, self.poses / name, self.options.pose_file, "pose_file")
-                if self.poses
-                else {}
-            )
+            poses = self._files(images, self.poses / name, self.options.pose_file, "pose_file") if self.poses else {}
             for number, image in images.items():
                 pose = self._pose(poses.get(number))
                 # The maps of a frame without a pose still train the other stages.
@@ -74,17 +70,12 @@ class EgoGtaReader(Reader[Options]):
                     name, number, image, joints, masks.get(number), with_body.get(number), scenes.get(number)
                 )
 
-    def _files(
-        self, images: dict[int, Path], folder: Path, pattern: str | None, option: str
-    ) -> dict[int, Path]:
+    def _files(self, images: dict[int, Path], folder: Path, pattern: str | None, option: str) -> dict[int, Path]:
         """A label may be absent, as its archive can be; a folder of it that fits no image means a wrong guess."""
         if pattern is None:
             return {}
         offset = self.options.pose_offset
-        names = {
-            n: pattern.replace("{stem}", f.stem).replace("{number}", str(n + offset))
-            for n, f in images.items()
-        }
+        names = {n: pattern.replace("{stem}", f.stem).replace("{number}", str(n + offset)) for n, f in images.items()}
         files = {number: folder / name for number, name in names.items() if (folder / name).is_file()}
         top = folder / pattern.partition("{")[0].rpartition("/")[0]
         if names and not files and top.is_dir() and (entry := next(top.iterdir(), None)):

@@ -47,9 +47,7 @@ class EgoPwReader(Reader[AnyOptions]):
             for entry in layouts.read_entries(file, {self.options.pose_key: "pose_key"}):
                 stored = entry.get("image_name") or entry.get("image_path")
                 if stored is None:
-                    raise layouts.mismatch(
-                        file, "labels", "image_name or image_path", ", ".join(map(str, entry))
-                    )
+                    raise layouts.mismatch(file, "labels", "image_name or image_path", ", ".join(map(str, entry)))
                 # Some copies hold a path on the author's own storage.
                 number = layouts.frame_number(PureWindowsPath(str(stored)).name)
                 pose = layouts.as_pose(entry.get(self.options.pose_key), file, self.options.pose_scale)

@@ -55,9 +55,7 @@ class EgoPwSceneReader(egopw.EgoPwReader[Options]):
         what = "folders <actor>/<sequence> named as EgoPW's are"
         namesakes = layouts.find_folders(self.root, lambda f: egopw.sequence_name(f) in sequences, what)
         self.depth_folders = {
-            egopw.sequence_name(folder): (folder, depths)
-            for folder in namesakes
-            if (depths := self._depths_in(folder))
+            egopw.sequence_name(folder): (folder, depths) for folder in namesakes if (depths := self._depths_in(folder))
         }
         if not self.depth_folders:
             found = ", ".join(sorted(os.listdir(namesakes[0]))[:6])  # noqa: PTH208
@@ -91,7 +89,5 @@ class EgoPwSceneReader(egopw.EgoPwReader[Options]):
         depth = read_exr(example)
         surfaces = depth[(depth > 0) & (depth < NO_SURFACE) & (depth != MAX_DEPTH)] * scale
         if len(surfaces) and not _PLAUSIBLE_DEPTH[0] < (median := np.median(surfaces)) < _PLAUSIBLE_DEPTH[1]:
-            raise layouts.mismatch(
-                example, "depth_scale or use_scale_json", "a median near 2 m", f"{median:.3g} m"
-            )
+            raise layouts.mismatch(example, "depth_scale or use_scale_json", "a median near 2 m", f"{median:.3g} m")
         return scale

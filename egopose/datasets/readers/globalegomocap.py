@@ -36,9 +36,7 @@ class GlobalEgoMocapReader(Reader[Options]):
     def open(self) -> None:
         self.camera = find_camera(self.options.camera)
         what = "<sequence>/<sequence>.pkl"
-        self.folders = layouts.by_name(
-            layouts.find_folders(self.root, lambda f: (f / f"{f.name}.pkl").is_file(), what)
-        )
+        self.folders = layouts.by_name(layouts.find_folders(self.root, lambda f: (f / f"{f.name}.pkl").is_file(), what))
 
     def list_frames(self, split: Split, skipped: Counter[str]) -> Iterator[FrameRef]:
         for name, folder in self.folders.items():
@@ -48,9 +46,7 @@ class GlobalEgoMocapReader(Reader[Options]):
             first = self.options.first_image.get(name, start if last + 1 >= end else 0)
             poses = poses[: end - start]
             if first == 0 and name not in self.options.first_image and last >= 1.05 * len(poses) + 1:
-                raise layouts.mismatch(
-                    folder, "first_image", f"{len(poses):,} or {end:,} images", f"{last + 1:,}"
-                )
+                raise layouts.mismatch(folder, "first_image", f"{len(poses):,} or {end:,} images", f"{last + 1:,}")
             for number, value in enumerate(poses, first):
                 pose = layouts.as_pose(value, file, self.options.pose_scale)
                 if isinstance(pose, str) or number not in images:

@@ -37,9 +37,7 @@ class Mo2Cap2Reader(Reader[Options]):
         def is_sequence(folder: Path) -> bool:
             return folder.name in FIRST_FRAMES and not (folder / folder.name).is_dir()
 
-        self.folders = layouts.by_name(
-            layouts.find_folders(self.root, is_sequence, " or ".join(FIRST_FRAMES))
-        )
+        self.folders = layouts.by_name(layouts.find_folders(self.root, is_sequence, " or ".join(FIRST_FRAMES)))
 
     def list_frames(self, split: Split, skipped: Counter[str]) -> Iterator[FrameRef]:
         for name, folder in self.folders.items():
@@ -49,9 +47,7 @@ class Mo2Cap2Reader(Reader[Options]):
             # By number, so that a missing image shifts no other.
             first = self.options.first_image.get(name, min([FIRST_FRAMES[name], *images]))
             if images and not any(first + row in images for row in range(len(poses))):
-                raise layouts.mismatch(
-                    folder, "first_image", f"images from {first}", f"images from {min(images)}"
-                )
+                raise layouts.mismatch(folder, "first_image", f"images from {first}", f"images from {min(images)}")
             for number, value in enumerate(poses[: max(0, max(images, default=0) + 1 - first)], first):
                 pose = layouts.as_pose(value, file, self.options.pose_scale)
                 if isinstance(pose, str) or number not in images:
@@ -64,9 +60,7 @@ class Mo2Cap2Reader(Reader[Options]):
         try:
             content = scipy.io.loadmat(require_file(file, 256 * MEBIBYTE))
         except (ValueError, TypeError, OSError, NotImplementedError, scipy.io.matlab.MatReadError) as error:
-            raise EgoposeError(
-                f"{file} is not a MATLAB file that can be read ({error}); download it again."
-            ) from None
+            raise EgoposeError(f"{file} is not a MATLAB file that can be read ({error}); download it again.") from None
         if self.options.pose_key not in content:
             keys = ", ".join(key for key in content if not key.startswith("__"))
             raise layouts.mismatch(file, "pose_key", f"the key {self.options.pose_key!r}", keys)

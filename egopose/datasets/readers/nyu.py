@@ -33,9 +33,7 @@ class NyuReader(Reader[Options]):
 
     def open(self) -> None:
         self.camera = PinholeCamera.create((640, 480), self.options.focal, self.options.centre)
-        self.folder = layouts.find_folders(self.root, lambda f: any(f.glob("nyu2_t*.csv")), "nyu2_train.csv")[
-            0
-        ]
+        self.folder = layouts.find_folders(self.root, lambda f: any(f.glob("nyu2_t*.csv")), "nyu2_train.csv")[0]
 
     def list_frames(self, split: Split, skipped: Counter[str]) -> Iterator[FrameRef]:
         pairs = read_file_pairs(self.folder / f"nyu2_{'test' if split == 'test' else 'train'}.csv")
@@ -58,23 +56,16 @@ class NyuReader(Reader[Options]):
         codes = read_raw(path)
         planar = codes.astype(np.float32) * (10 / 255 if codes.dtype == np.uint8 else 0.001)
         if planar.shape != self._forward_share.shape:
-            raise layouts.mismatch(
-                path, "focal and centre", "640×480", f"{planar.shape[1]}×{planar.shape[0]}"
-            )
+            raise layouts.mismatch(path, "focal and centre", "640×480", f"{planar.shape[1]}×{planar.shape[0]}")
         return planar / self._forward_share
 
     def load(self, frame: FrameRef) -> Sample:
         sample = super().load(frame)
         left, top = (round(side * _BORDER) for side in sample.camera.size)
         image = np.ascontiguousarray(sample.image[top:-top, left:-left])
-        depth = (
-            None if sample.depth_with_body is None else sample.depth_with_body[top:-top, left:-left].copy()
-        )
+        depth = None if sample.depth_with_body is None else sample.depth_with_body[top:-top, left:-left].copy()
         return replace(
-            sample,
-            image=image,
-            camera=sample.camera.cropped(left, top, image.shape[1::-1]),
-            depth_with_body=depth,
+            sample, image=image, camera=sample.camera.cropped(left, top, image.shape[1::-1]), depth_with_body=depth
         )
 
     @cached_property

@@ -38,19 +38,11 @@ class SceneEgoReader(Reader[Options]):
 
     def open(self) -> None:
         self.camera = find_camera(self.options.camera)
-        folders = layouts.find_folders(
-            self.root, lambda f: (f / "syn.json").is_file(), "sequences with a syn.json"
-        )
+        folders = layouts.find_folders(self.root, lambda f: (f / "syn.json").is_file(), "sequences with a syn.json")
         # The two downloads use the same names for different recordings.
-        train, test = (
-            layouts.by_name([f for f in folders if self._side(f) == side]) for side in ("train", "test")
-        )
-        sides = layouts.HeldOut(validation_sequences=self.options.validation_sequences).assign(
-            list(train), self.root
-        )
-        self.folders = {
-            split: [train[name] for name in train if sides[name] == split] for split in ("train", "val")
-        }
+        train, test = (layouts.by_name([f for f in folders if self._side(f) == side]) for side in ("train", "test"))
+        sides = layouts.HeldOut(validation_sequences=self.options.validation_sequences).assign(list(train), self.root)
+        self.folders = {split: [train[name] for name in train if sides[name] == split] for split in ("train", "val")}
         self.folders["test"] = list(test.values())
 
     def list_frames(self, split: Split, skipped: Counter[str]) -> Iterator[FrameRef]:
@@ -69,9 +61,7 @@ class SceneEgoReader(Reader[Options]):
                     skipped["a repeated frame number"] += 1
                 else:
                     used.add(number)
-                    depth = layouts.existing(
-                        folder / self.options.depth_file.replace("{stem}", images[number].stem)
-                    )
+                    depth = layouts.existing(folder / self.options.depth_file.replace("{stem}", images[number].stem))
                     yield FrameRef(folder.name, number, images[number], pose, scene_depth=depth)
 
     def _image_number(self, entry: dict[str, Any], start: _Synchronisation, split: Split) -> int | None:
@@ -86,9 +76,7 @@ class SceneEgoReader(Reader[Options]):
         """By the nearest enclosing folder that says. Above the root, only the download's own names count."""
         root = self.root.resolve()
         for parent in folder.parents:
-            pattern = (
-                r"(?:sceneego.?)?(train|test)" if parent.is_relative_to(root) else r"sceneego.?(train|test)"
-            )
+            pattern = r"(?:sceneego.?)?(train|test)" if parent.is_relative_to(root) else r"sceneego.?(train|test)"
             if named := re.fullmatch(pattern, parent.name.lower()):
                 return named[1]
         if self.options.unnamed_split or folder.name.startswith("new_"):

@@ -43,9 +43,7 @@ class SyntheticReader(Reader[Options]):
         self.camera = self.manifest.camera.camera()
 
     def list_frames(self, split: Split, skipped: Counter[str]) -> Iterator[FrameRef]:
-        folders = [
-            sequence_folder(self.root, n) for n in range(self.manifest.sequences) if split_of(n) == split
-        ]
+        folders = [sequence_folder(self.root, n) for n in range(self.manifest.sequences) if split_of(n) == split]
         if not all(folder.is_dir() for folder in folders):
             self._render((split,))
         if absent := sum(not folder.is_dir() for folder in folders):
@@ -58,11 +56,7 @@ class SyntheticReader(Reader[Options]):
     def _frames_in(self, folder: Path, skipped: Counter[str]) -> Iterator[FrameRef]:
         required = ("joints", "body_height", "world_from_camera")
         labels = read_arrays(folder / layout.LABELS, required, optional=("lens_change",))
-        camera = (
-            layout.changed_camera(self.camera, tuple(labels["lens_change"]))
-            if self.manifest.vary_lens
-            else None
-        )
+        camera = layout.changed_camera(self.camera, tuple(labels["lens_change"])) if self.manifest.vary_lens else None
         present = {kind: set(folder.glob(f"{kind}/*")) for kind in layout.SUFFIXES}
         # The world's z is up and its floor is z = 0, so this row holds both.
         heights = labels["world_from_camera"][:, 2].astype(np.float32)

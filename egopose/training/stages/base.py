@@ -79,15 +79,15 @@ class Stage(LightningModule):
                 module.training = False
         return self
 
+    def weighted_loss(self, terms: Mapping[str, Tensor]) -> Tensor:
+        weights = {name: weight for name, weight in self.recipe.loss.items() if weight}
+        if unknown := set(weights) - set(terms):
+            raise EgoposeError(f"The loss has no term {min(unknown)!r} with this model; it has {', '.join(terms)}.")
+        return torch.stack([weight * terms[name] for name, weight in weights.items()]).sum()
+
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:
         terms = self.losses(batch)
-        if unknown := {name for name, weight in self.recipe.loss.items() if weight} - set(terms):
-            raise EgoposeError(
-                f"The loss has no term {min(unknown)!r} with this model; it has {', '.join(terms)}."
-            )
-        loss = torch.stack(
-            [weight * terms[name] for name, weight in self.recipe.loss.items() if weight]
-        ).sum()
+        loss = self.weighted_loss(terms)
         if not loss.isfinite():
             raise EgoposeError(
                 f"The loss became {loss.item()} at step {self.global_step}, and the last checkpoint is kept; "

@@ -19,9 +19,7 @@ class HeatmapStage(Stage):
         return Needs("heatmap", ("joints",))
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        return {
-            "heatmap": heatmap_loss(self.pipeline.run("heatmap", batch.image), batch.joints, batch.camera)
-        }
+        return {"heatmap": heatmap_loss(self.pipeline.run("heatmap", batch.image), batch.joints, batch.camera)}
 
     def validate(self, batch: Batch) -> Validation:
         logits, camera = self.pipeline.run("heatmap", batch.image), batch.camera

@@ -19,10 +19,7 @@ _FILLS = {"": "inpainted", "masked_input_": "masked", "opencv_": "opencv"}
 
 
 class InpaintingStage(Stage):
-    metric_names = (
-        "abs_rel",
-        *(f"{fill}{error}_behind_body" for fill in _FILLS for error in ("abs_rel", "rmse")),
-    )
+    metric_names = ("abs_rel", *(f"{fill}{error}_behind_body" for fill in _FILLS for error in ("abs_rel", "rmse")))
     also_tunes = ("depth",)
 
     @staticmethod
@@ -48,9 +45,7 @@ class InpaintingStage(Stage):
 
     def validate(self, batch: Batch) -> Validation:
         """As at test time, from the predicted mask; beside it, the two fills that need no training."""
-        depth, mask = self.unet.fit_inputs(
-            self.pipeline.run("depth", batch.image), self.pipeline.mask(batch.image)
-        )
+        depth, mask = self.unet.fit_inputs(self.pipeline.run("depth", batch.image), self.pipeline.mask(batch.image))
         truth = batch.scene_depth
         maps = {
             "masked": depth * ~mask,
@@ -61,8 +56,7 @@ class InpaintingStage(Stage):
         metrics = depth_errors(maps["inpainted"], truth)
         for prefix, fill in _FILLS.items():
             metrics |= {
-                f"{prefix}{name}_behind_body": error
-                for name, error in depth_errors(maps[fill], behind_body).items()
+                f"{prefix}{name}_behind_body": error for name, error in depth_errors(maps[fill], behind_body).items()
             }
         return Validation(
             metrics,
@@ -84,6 +78,6 @@ class InpaintingStage(Stage):
 def _opencv_inpaint(depth: Tensor, holes: Tensor) -> Tensor:
     """Navier–Stokes; OpenCV's other method assumes 8-bit values, and ripples on metres."""
     pairs = zip(depth.numpy(force=True), holes.numpy(force=True).astype(np.uint8), strict=True)
-    return torch.from_numpy(
-        np.stack([cv2.inpaint(values, hole, 3, cv2.INPAINT_NS) for values, hole in pairs])
-    ).to(depth)
+    return torch.from_numpy(np.stack([cv2.inpaint(values, hole, 3, cv2.INPAINT_NS) for values, hole in pairs])).to(
+        depth
+    )

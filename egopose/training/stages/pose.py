@@ -36,9 +36,7 @@ class PoseStage(Stage):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         heights = batch.body_height * self._lot(batch, self.recipe.height_share, 1)
-        return pose_losses(
-            self.pipeline.pose(batch.image, batch.camera, self._training_scene(batch), heights), batch
-        )
+        return pose_losses(self.pipeline.pose(batch.image, batch.camera, self._training_scene(batch), heights), batch)
 
     def validate(self, batch: Batch) -> Validation:
         """As at test time: from the predicted scene, and without the wearer's height."""
@@ -48,21 +46,14 @@ class PoseStage(Stage):
         metrics = {name: batch.joints.new_tensor(values.mean(1)) for name, values in errors.items()}
         if scene.mask is not None:
             labelled = resize_maps(batch.mask, map_size(scene.mask))
-            metrics["iou"] = mask_iou(
-                scene.mask & (labelled != UNLABELLED), (labelled > 0) & (labelled != UNLABELLED)
-            )
+            metrics["iou"] = mask_iou(scene.mask & (labelled != UNLABELLED), (labelled > 0) & (labelled != UNLABELLED))
         if scene.scene_depth is not None:
-            metrics |= depth_errors(
-                scene.scene_depth, resize_maps(batch.scene_depth, map_size(scene.scene_depth))
-            )
+            metrics |= depth_errors(scene.scene_depth, resize_maps(batch.scene_depth, map_size(scene.scene_depth)))
         pixels = batch.camera.project(output.joints), batch.camera.project(batch.joints.nan_to_num())
         depths = () if scene.scene_depth is None else (scene.scene_depth, batch.scene_depth)
         return Validation(
             metrics,
-            lambda n: [
-                *(draw_skeleton(batch.image[n], p[n]) for p in pixels),
-                *(colour_depth(d[n]) for d in depths),
-            ],
+            lambda n: [*(draw_skeleton(batch.image[n], p[n]) for p in pixels), *(colour_depth(d[n]) for d in depths)],
         )
 
     def _lot(self, batch: Batch, share: float, kind: int) -> Tensor:

@@ -23,6 +23,4 @@ class SegmentationStage(Stage):
     def validate(self, batch: Batch) -> Validation:
         labelled = batch.mask != UNLABELLED
         masks = self.pipeline.mask(batch.image) & labelled, (batch.mask > 0) & labelled
-        return Validation(
-            {"iou": mask_iou(*masks)}, lambda n: [tint_mask(batch.image[n], mask[n]) for mask in masks]
-        )
+        return Validation({"iou": mask_iou(*masks)}, lambda n: [tint_mask(batch.image[n], mask[n]) for mask in masks])

@@ -1,0 +1,56 @@
+"""What the benchmarks run on. It is made once, in the work folder."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from egopose.geometry.calibrations import CALIBRATIONS
+from egopose.io.images import read_rgb
+from egopose.io.video import video_writer
+from egopose.models.card import Provenance
+from egopose.models.folder import save_model
+from egopose.models.pipeline import Pipeline
+from egopose.models.released import released_architecture
+from egopose.synthesis.generator import synthesize
+
+CLIP_FRAMES = 50
+
+
+def frames(work: Path) -> None:
+    """One continuous clip of 1280×1024 JPEG files."""
+    synthesize(work / "clip", CLIP_FRAMES, seed=21, height=1024, fps=25, sequence_frames=CLIP_FRAMES)
+
+
+def frame_files(work: Path) -> list[Path]:
+    return sorted(work.glob("clip/*/*/image/*.jpg"))
+
+
+def data_set(work: Path) -> None:
+    synthesize(work / "set", 400, seed=22)
+
+
+def video(work: Path, length: int) -> None:
+    """The clip, played back and forth."""
+    if not (path := work / f"{length}.mp4").exists():
+        images = list(map(read_rgb, frame_files(work)))
+        images += images[::-1]
+        with video_writer(path) as write:
+            for number in range(length):
+                write(images[number % len(images)], number / 25)
+
+
+def released_model(work: Path) -> None:
+    """The released networks' shapes and settings, with random weights, which run as fast as trained ones."""
+    if not (work / "released/card.json").exists():
+        torch.manual_seed(0)
+        architecture = released_architecture()
+        states = {name: part.state_dict() for name, part in Pipeline(architecture).parts.items()}
+        provenance = dict.fromkeys(architecture.parts, Provenance(source="random"))
+        save_model(work / "released", architecture, states, CALIBRATIONS["sceneego"], provenance)  # type: ignore[arg-type]
+
+
+def pose_files(work: Path, count: int) -> None:
+    rng = np.random.default_rng(0)
+    for name in ("predicted", "truth"):
+        np.savez(work / f"{name}-{count}.npz", joints=rng.normal(0, 0.3, (count, 15, 3)), frames=np.arange(count))

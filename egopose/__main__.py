@@ -1,0 +1,5 @@
+"""`python -m egopose`."""
+
+from egopose.cli.app import main
+
+main()

@@ -1,0 +1,53 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from egopose import FisheyeCamera
+from egopose.capture.boards import Board
+from egopose.io.images import write_image
+from tests.capture.rendered_boards import board_poses, fine_rays, render_board, wide_lens
+
+
+def film(board, camera, poses):
+    rng, rays = np.random.default_rng(0), fine_rays(camera)
+    for n, pose in enumerate(poses):
+        write_image(Path(f"boards/{n}.jpg"), render_board(board, camera, *pose, rng, rays))
+
+
+def pixel_errors(found, truth):
+    """Over the whole 200° image circle."""
+    pixels = torch.cartesian_prod(*(torch.arange(0.0, side, 8, dtype=torch.float64) for side in truth.size))
+    rays = truth.rays(pixels)
+    inside = (rays[:, 2] > np.cos(np.radians(100))) & ((pixels - truth.centre).norm(dim=-1) < 0.52 * truth.size[1])
+    return (found.project(rays) - pixels).norm(dim=-1)[inside]
+
+
+@pytest.mark.parametrize(
+    ("board", "options"), [(Board(9, 6), ()), (Board(9, 6, dictionary="4X4_50"), ("--charuco", "4x4_50"))]
+)
+def test_a_200_degree_lens_is_recovered(cli, board, options):
+    film(board, wide_lens(), board_poses(np.random.default_rng(1), 28))
+    cli("calibrate", "boards", "--board", "9x6", *options, "--out", "lens.json")
+    errors, report = (
+        pixel_errors(FisheyeCamera.from_file("lens.json"), wide_lens()),
+        json.loads(Path("lens.json").read_text())["report"],
+    )
+    print(f"mean {errors.mean():.3f} px, largest {errors.max():.3f} px", report)
+    assert errors.max() < 0.3
+    assert (
+        report["rms_error_px"] < 0.2 and report["field_covered_degrees"] > 180 and min(report["coverage_by_ring"]) > 0.8
+    )
+    assert cli("calibrate", "boards", "--board", "9x6", "--out", "lens.json", ok=False).fails_with("already exists")
+
+
+def test_a_rough_calibration_and_poor_footage(cli):
+    camera, pose = wide_lens(0.5), next(board_poses(np.random.default_rng(1), 1))
+    film(Board(9, 6), camera, [pose] * 6)
+    cli("calibrate", "boards", "--fov", 200, "--out", "rough.json")
+    assert pixel_errors(FisheyeCamera.from_file("rough.json"), camera).mean() < 3
+    assert cli("calibrate", "boards", "--board", "9x6", "--out", "a.json", ok=False).fails_with("faces the same way")
+    assert cli("calibrate", "boards", "--board", "10x7", "--out", "a.json", ok=False).fails_with("inner corners")
+    assert cli("calibrate", "boards", "--out", "a.json", ok=False).fails_with("--board", "--fov")

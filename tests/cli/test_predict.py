@@ -1,0 +1,195 @@
+import csv
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import pytest
+import trimesh
+from PIL import Image
+
+import egopose
+from egopose.inference.estimator import Estimator
+from egopose.io.images import read_exr, read_rgb, write_image
+from egopose.io.video import video_writer
+
+PLAIN = ("--precision", "fp32", "--out", "out")
+TIMES = [0, 0.04, 0.08, 0.2, 0.24, 0.3]
+
+
+def poses(folder="out"):
+    return dict(np.load(f"{folder}/poses.npz"))
+
+
+@pytest.fixture
+def folder(samples):
+    for number, sample in zip((1, 2, 10), samples, strict=False):
+        write_image(Path(f"in/frame{number}.png"), sample.image)
+    return Path("in")
+
+
+@pytest.fixture
+def video(samples):
+    with video_writer(Path("clip.mp4")) as write:
+        for seconds in TIMES:
+            write(cv2.resize(samples[0].image, (640, 512)), seconds)
+    return Path("clip.mp4")
+
+
+def test_a_folder_gives_poses_and_a_picture_for_each_frame(cli, folder, bundled):
+    extras = [word for kind in ("csv", "jsonl", "masks", "depth", "points") for word in ("--write", kind)]
+    out = cli("predict", folder, *PLAIN, *extras).out
+    assert "bundled" in out and "Camera: the one on the model's card" in out
+    found, expected = poses(), bundled(read_rgb(folder / "frame10.png"))
+    assert found["frames"].tolist() == ["frame1.png", "frame2.png", "frame10.png"]
+    assert tuple(found["joint_names"]) == egopose.JOINT_NAMES
+    for name in ("joints", "pixels", "confidence"):
+        np.testing.assert_allclose(found[name][2], getattr(expected, name), atol=1e-3)
+    assert len(list(Path("out/pictures").iterdir())) == 3
+    row = list(csv.DictReader(Path("out/poses.csv").read_text().splitlines()))[2]
+    line = json.loads(Path("out/poses.jsonl").read_text().splitlines()[2])
+    assert (
+        float(row["left_toe_z"])
+        == line["joints"]["left_toe"]["z"]
+        == pytest.approx(found["joints"][2, 14, 2], abs=1e-5)
+    )
+    assert read_rgb(Path("out/masks/frame1.png")).shape == (256, 320, 3)
+    assert read_exr(Path("out/depths/frame1.png.exr")).shape == (512, 640)
+    assert len(trimesh.load("out/points/frame1.png.ply").vertices) > 3000
+    cli("predict", folder, "--precision", "fp32", "--out", "again", "--depth", "out/depths", "--no-pictures")
+    assert 0 < np.abs(poses("again")["joints"] - found["joints"]).mean() < 0.05
+
+
+def test_the_paper_pipeline_predicts_too(cli, folder, small_model):
+    cli("predict", folder / "frame1.png", *PLAIN, "--weights", small_model.path)
+    assert np.isfinite(poses()["joints"]).all() and poses()["joints"].shape == (1, 15, 3)
+
+
+def test_ordinary_files_just_work(cli, samples):
+    image, folder = samples[0].image, Path("größe 大")
+    folder.mkdir()
+    write_image(folder / "=1+1.PNG", image)
+    Image.fromarray(image).convert("RGBA").save(folder / "alpha.png")
+    cv2.imencode(".png", image[..., ::-1].astype(np.uint16) * 257)[1].tofile(folder / "deep.png")
+    exif = Image.Exif()
+    exif[274] = 6
+    Image.fromarray(np.rot90(image)).save(folder / "exif.JPG", exif=exif, quality=100, subsampling=0)
+    Image.fromarray(image).convert("L").save(folder / "grey.png")
+    for stray in (".DS_Store", "._alpha.png", "Thumbs.db", "torn.jpg"):
+        (folder / stray).write_bytes(b"\xff\xd8\xff junk")
+    finished = cli("predict", folder, *PLAIN, "--write", "csv")
+    assert "torn.jpg" in finished.err and "skipped 1" in finished.out
+    joints = poses()["joints"]
+    assert len(joints) == 5 and np.array_equal(joints[0], joints[1]) and np.array_equal(joints[0], joints[2])
+    assert np.abs(joints[3] - joints[0]).mean() < 0.005
+    assert Path("out/poses.csv").read_text().splitlines()[1].startswith("'=1+1.PNG,")
+
+
+def test_mistakes_get_one_line_and_leave_nothing(cli, folder):
+    Path("empty.mp4").touch()
+    Path("cut.json").write_text('{"size": [1280')
+    Path("none").mkdir()
+    Path("torn.jpg").write_bytes(b"junk")
+    write_image(Path("wide.png"), np.zeros((100, 300, 3), np.uint8))
+    for arguments, phrases in {
+        ("empty.mp4",): ["empty.mp4"],
+        ("absent",): ["absent", "does not exist"],
+        ("none",): ["holds no images"],
+        ("torn.jpg",): ["torn.jpg", "damaged"],
+        ("wide.png",): ["wide.png", "300×100", "1280×1024"],
+        (folder, "--camera", "cut.json"): ["cut.json", "cut off"],
+        (folder, "--weights", "nowhere"): ["nowhere", "does not exist"],
+        (folder, "--depth", "none"): ["no depth map"],
+        (folder, "--smooth", "offline"): ["--fps"],
+        (folder, "--height", "180"): ["metres"],
+    }.items():
+        assert cli("predict", *arguments, *PLAIN, ok=False).fails_with(*phrases)
+        assert not Path("out").exists()
+
+
+def test_other_results_are_replaced_only_when_asked(cli, folder):
+    Path("out").mkdir()
+    Path("out/notes.txt").write_text("mine")
+    for _ in range(2):
+        cli("predict", folder, *PLAIN)
+    assert cli("predict", folder / "frame1.png", *PLAIN, ok=False).fails_with("--overwrite")
+    assert len(poses()["frames"]) == 3
+    cli("predict", folder / "frame1.png", *PLAIN, "--overwrite")
+    assert len(poses()["frames"]) == len(list(Path("out/pictures").iterdir())) == 1
+    assert Path("out/notes.txt").read_text() == "mine"
+    assert cli("predict", "out/pictures", *PLAIN, "--overwrite", ok=False).fails_with("is an input")
+
+
+def test_a_video_keeps_its_timestamps(cli, video):
+    cli("predict", video, *PLAIN, "--smooth", "offline", "--write", "bvh")
+    assert poses()["frames"].tolist() == list(range(6))
+    assert poses()["times"] == pytest.approx(TIMES, abs=1e-3)
+    with av.open("out/overlay.mp4") as overlay:
+        stream = overlay.streams.video[0]
+        assert (stream.codec_context.name, stream.pix_fmt) == ("h264", "yuv420p")
+        assert [frame.time for frame in overlay.decode(stream)] == pytest.approx(TIMES, abs=1e-3)
+    assert "Frame Time: 0.04" in Path("out/poses.bvh").read_text()
+    streamed = list(egopose.stream(video, egopose.load(precision="fp32"), smooth=True))
+    assert [result.time for result in streamed] == pytest.approx(TIMES, abs=1e-3)
+    assert np.abs(streamed[-1].prediction.joints.numpy() - poses()["joints"][-1]).max() < 0.02
+
+
+def test_rotation_metadata_is_respected(cli, samples, bundled):
+    image = cv2.resize(samples[0].image, (640, 512))
+    with av.open("phone.MOV", "w", "mov") as container:
+        stream = container.add_stream("libx264", rate=30, width=512, height=640, options={"crf": "5"})
+        stream.set_display_rotation(-90)
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(np.rot90(image)), format="rgb24")))
+        container.mux(stream.encode())
+    cli("predict", "phone.MOV", *PLAIN, "--no-pictures")
+    assert np.abs(poses()["joints"][0] - bundled(image).joints.numpy()).mean() < 0.02
+
+
+def test_an_interrupted_run_keeps_its_frames_and_goes_on(cli, video, monkeypatch):
+    cli("predict", video, "--precision", "fp32", "--out", "whole")
+    predict, calls = Estimator.predict, []
+
+    def interrupted(self, frames):
+        calls.append(None)
+        if len(calls) == 5:
+            raise KeyboardInterrupt
+        return predict(self, frames)
+
+    monkeypatch.setattr(Estimator, "predict", interrupted)
+    assert cli("predict", video, *PLAIN, ok=False).status
+    assert len(poses()["frames"]) == 4 and not poses()["complete"]
+    with Path("out/unfinished.jsonl").open("a") as journal:
+        journal.write('{"frame": 4, "sta')
+    cli("predict", video, *PLAIN)
+    assert len(calls) == 7
+    np.testing.assert_equal(poses(), poses("whole"))
+
+
+@pytest.mark.parametrize("kill", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_run_goes_on(cli, synthetic, kill):
+    Path("in").mkdir()
+    for number, file in enumerate(synthetic.glob("train/*/image/*.jpg")):
+        shutil.copy(file, f"in/{number}.jpg")
+    with subprocess.Popen([sys.executable, "-m", "egopose", "predict", "in", *PLAIN]) as process:
+        while process.poll() is None and not Path("out/pictures/3.jpg").exists():
+            time.sleep(0.01)
+        os.kill(process.pid, kill)
+    assert not json.loads(Path("out/predict.json").read_text())["complete"]
+    assert "Going on" in cli("predict", "in", *PLAIN).err
+    assert len(poses()["frames"]) == len([read_rgb(file) for file in Path("out/pictures").iterdir()]) == 36
+
+
+def test_a_live_camera(cli, video, monkeypatch):
+    capture = cv2.VideoCapture
+    monkeypatch.setattr(cv2, "VideoCapture", lambda index: capture(str(video) if index == 0 else "absent.mp4"))
+    cli("predict", "camera:0", *PLAIN, "--smooth", "causal")
+    assert len(poses()["frames"]) == 6 and (np.diff(poses()["times"]) > 0).all()
+    assert cli("predict", "camera:0", *PLAIN, ok=False).fails_with("--overwrite")
+    assert cli("predict", "camera:1", "--precision", "fp32", "--out", "other", ok=False).fails_with("camera:1")

@@ -1,0 +1,128 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+import egopose
+from egopose import EgoposeError, EquisolidCamera, FisheyeCamera
+from egopose.datasets.registry import open_dataset
+from egopose.evaluation.protocol import Protocol
+from egopose.geometry.camera import roll
+from egopose.geometry.skeleton import bone_lengths
+from egopose.io.images import read_rgb
+from egopose.models.framing import resample
+from egopose.synthesis.generator import synthesize
+
+
+def millimetres(first, second):
+    return 1000 * (first - second).norm(dim=-1).mean().item()
+
+
+@pytest.fixture(scope="module")
+def frames(tmp_path_factory):
+    """At the calibration's full size."""
+    root = tmp_path_factory.mktemp("large")
+    synthesize(root, 6, seed=11, height=1024, sequence_frames=1)
+    return [read_rgb(file) for file in sorted(root.glob("*/*/image/*.jpg"))]
+
+
+def test_the_bundled_model_beats_the_mean_pose_by_far(bundled, synthetic):
+    scores = Protocol(open_dataset("synthetic", synthetic)).run(bundled, bundled.model.card.mean_pose)
+    assert scores.values["mpjpe"].mean() < 0.45 * scores.references["mean_pose"]["mpjpe"].mean()
+    assert scores.values["iou"].mean() > 0.85
+
+
+@pytest.mark.parametrize("fit", ["lens", "central_square"])
+def test_the_central_square_gives_the_same_pose_in_its_own_pixels(bundled, frames, tmp_path, fit):
+    card = bundled.model.copy_to(tmp_path / "model").path / "card.json"
+    card.write_text(card.read_text().replace('"fit": "lens"', f'"fit": "{fit}"'))
+    estimator = egopose.load(card.parent, "fp32")
+    whole, square = estimator(frames[0]), estimator(frames[0][:, 128:-128])
+    assert millimetres(whole.joints, square.joints) < 0.1
+    torch.testing.assert_close(whole.pixels - torch.tensor([128, 0]), square.pixels, atol=0.1, rtol=0)
+
+
+def test_a_scaled_copy_gives_the_same_pose(bundled, frames):
+    half = cv2.resize(frames[0], (640, 512), interpolation=cv2.INTER_AREA)
+    assert millimetres(bundled(frames[0]).joints, bundled(half).joints) < 1
+    with pytest.raises(EgoposeError, match=r"1280×720.*1280×1024"):
+        bundled(frames[0][:720])
+
+
+def test_three_lenses_agree(bundled, frames):
+    others = [
+        EquisolidCamera.create((1920, 1080), 345, 205),
+        FisheyeCamera.from_lens((800, 800), (395, 404), 222 * np.eye(2), lambda angle: angle),
+    ]
+    poses = [torch.stack([bundled(frame).joints for frame in frames])]
+    for camera in others:
+        poses.append(
+            torch.stack([bundled(resample(f, bundled.camera, camera, smooth=True), camera).joints for f in frames])
+        )
+    differences = [millimetres(poses[n], poses[n - 1]) for n in range(3)]
+    print(differences)
+    assert max(differences) < 15
+
+
+def test_a_camera_on_its_side(bundled, frames):
+    camera = EquisolidCamera.create((1024, 1024), 330, 200)
+    image = resample(frames[0], bundled.camera, camera, smooth=True)
+    upright, turned = (bundled(image, camera), egopose.load(precision="fp32", rotation=90)(np.rot90(image), camera))
+    assert millimetres(turned.joints @ roll(np.pi / 2).float().T, upright.joints) < 3
+    u, v = upright.pixels.T
+    assert (turned.pixels - torch.stack([v, 1023 - u], 1)).norm(dim=-1).mean() < 2
+    masks = [resample(found.maps.mask, found.maps.camera, camera) for found in (upright, turned)]
+    assert (np.rot90(masks[0]) == masks[1]).mean() > 0.99
+
+
+def test_height_and_outside_depth_are_used(bundled, samples):
+    sample = samples[0]
+    short, tall = (bone_lengths(bundled(sample.image, body_height=metres).joints).sum() for metres in (1.5, 2.0))
+    assert 1.1 < tall / short < 1.45
+    plain = [millimetres(bundled(s.image).joints, torch.tensor(s.joints)) for s in samples]
+    helped = [millimetres(bundled(s.image, scene_depth=s.scene_depth).joints, torch.tensor(s.joints)) for s in samples]
+    assert np.mean(helped) < np.mean(plain)
+    with pytest.raises(EgoposeError, match="in metres"):
+        bundled(sample.image, body_height=175)
+    with pytest.raises(EgoposeError, match="in metres"):
+        bundled(sample.image, scene_depth=1000 * sample.scene_depth)
+
+
+def test_frames_with_no_wearer_are_flagged(bundled, samples, tmp_path):
+    synthesize(tmp_path / "empty", 10, seed=12, sequence_frames=1, wearer=False)
+    rooms = [read_rgb(file) for file in tmp_path.glob("empty/*/*/image/*.jpg")]
+    assert sum(bundled(room).shows_wearer for room in rooms) <= 1
+    assert all(bundled(sample.image).shows_wearer for sample in samples)
+    dark = bundled(np.zeros_like(rooms[0]))
+    assert not dark.shows_wearer and not dark.confidence.any()
+
+
+@pytest.mark.parametrize("image", [np.zeros((256, 320, 3)), np.zeros((3, 256, 320), np.uint8), "a.jpg"])
+def test_other_things_than_images_are_refused(bundled, image):
+    with pytest.raises(EgoposeError, match="expected uint8 RGB"):
+        bundled(image)
+
+
+def test_real_frames(bundled, shared):
+    labels, errors = json.loads((shared / "real/joints_2d.json").read_text()), []
+    for name, joints in labels.items():
+        found = bundled(read_rgb(shared / "real/imgs" / name))
+        errors += [
+            np.linalg.norm(found.pixels[egopose.JOINT_NAMES.index(j)].numpy() - pixel) for j, pixel in joints.items()
+        ]
+        assert found.shows_wearer and 0.33 < bone_lengths(found.joints)[7] < 0.52
+    assert np.median(errors) < 15
+
+
+def test_real_frames_are_refused_with_the_other_calibration(shared):
+    own, other = (
+        FisheyeCamera.from_file(shared / f"real/calibration/fisheye.calibration{end}.json") for end in ("_05_08", "")
+    )
+    for file in sorted((shared / "real/imgs").iterdir()):
+        estimator = egopose.load(precision="fp32")
+        assert estimator(read_rgb(file), own).shows_wearer
+        with pytest.raises(EgoposeError, match=r"image circle.*egopose calibrate"):
+            estimator(read_rgb(file), other)
+    assert egopose.load(precision="fp32", check_lens=False)(read_rgb(file), other).shows_wearer
