@@ -44,7 +44,7 @@ class Board:
             pixels, ids, _, _ = self._detector.detectBoard(grey)
             if ids is None or len(ids) < MIN_CORNERS or self.charuco.checkCharucoCornersCollinear(ids):
                 return None
-            return BoardView(self.points()[ids.ravel()], _refined(grey, pixels))
+            return BoardView(self.points()[ids.ravel().astype(int)], _refined(grey, pixels))
         size = self.columns, self.rows
         found, pixels = cv2.findChessboardCornersSB(grey, size, flags=cv2.CALIB_CB_EXHAUSTIVE)
         if not found:  # the older detector copes with other distortions

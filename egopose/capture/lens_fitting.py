@@ -66,7 +66,7 @@ def fit_lens(views: Sequence[BoardView], size: Size) -> LensFit:
         for field in range(60, 261, 20)
     ]
     starts = [(lens, np.array([_board_pose(lens, view) for view in chosen])) for lens in guesses]
-    lens, poses = min(starts, key=lambda start: np.median(np.concatenate(_errors(*start, chosen))))
+    lens, poses = min(starts, key=lambda start: np.median(np.concatenate(_errors(start[0], start[1], chosen))))
     lens, _ = _adjust(lens, poses, chosen)
     # With a good lens, boards that began in the wrong pose find the right one.
     lens, poses = _adjust(lens, np.array([_board_pose(lens, view) for view in chosen]), chosen)
@@ -97,7 +97,8 @@ def rough_lens(size: Size, circle: ImageCircle, field_of_view: float) -> Fisheye
 def _most_varied(views: Sequence[BoardView], limit: int) -> list[BoardView]:
     """Each next view is the one least like those so far, which thins a video's near-copies."""
     looks = np.array([[*view.pixels.mean(0), *2 * view.pixels.std(0)] for view in views])
-    chosen, distances = [], np.full(len(views), np.inf)
+    chosen: list[int] = []
+    distances = np.full(len(views), np.inf)
     while len(chosen) < min(limit, len(views)):
         chosen.append(int(distances.argmax()))
         distances = np.minimum(distances, np.linalg.norm(looks - looks[chosen[-1]], axis=1))

@@ -68,7 +68,7 @@ class FramesDataModule(LightningDataModule):
     def mean_pose(self) -> np.ndarray | None:
         """Over the training frames that have joints."""
         poses = [f.joints for source in self.training.sources for f in source.index.frames if f.joints is not None]
-        return np.mean(poses, 0, dtype=np.float64) if poses else None
+        return np.array(poses, np.float64).mean(0) if poses else None
 
     def train_dataloader(self) -> DataLoader[Sample]:
         return DataLoader(self.training, self._device_batch(), sampler=_Draws(self), drop_last=True, **self._loading())

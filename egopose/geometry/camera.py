@@ -72,7 +72,7 @@ class Camera(ABC):
         batch = self.max_angle.shape
         if batch and all((tensor == tensor[0]).all() for tensor in self._tensors().values()):
             # The usual training batch: one camera many times over.
-            first = replace(self, **{name: tensor[0] for name, tensor in self._tensors().items()})
+            first = type(self)(self.size, *(tensor[0] for tensor in self._tensors().values()))
             return first.pixel_rays().expand(*batch, -1, -1, -1)
         return self.rays(pixels.expand(*batch, -1, -1, -1))
 
@@ -137,7 +137,7 @@ class Camera(ABC):
         return bool((ours - theirs).abs().max() <= tolerance * ours.abs().max())
 
     def to(self, device: torch.device | str) -> Self:
-        return replace(self, **{name: tensor.to(device) for name, tensor in self._tensors().items()})
+        return type(self)(self.size, *(tensor.to(device) for tensor in self._tensors().values()))
 
     def fingerprint(self) -> bytes:
         """Equal for equal cameras; a key for caches."""

@@ -1,16 +1,14 @@
 """The ways a pipeline can run. Each transforms or compiles the networks; none is a second copy of them."""
 
-from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import torch
-from torch import nn
 
 from egopose.errors import EgoposeError, choose
 from egopose.models.folder import ModelFolder
 from egopose.models.pipeline import Pipeline
-from egopose.networks.layers import Graph
+from egopose.networks.layers import outermost_graphs
 from egopose.networks.rewrites import apply_rewrites
 
 PRECISIONS = {"auto": "the fastest path for this hardware", "fp32": "plain PyTorch in float32, the reference"}
@@ -49,18 +47,10 @@ def build_engine(model: ModelFolder, precision: str, device_name: str) -> Engine
 
     bfloat16 = large and openvino_graphs.has_bfloat16()
     for part, spec in model.card.architecture.parts.items():
-        for name, graph in _outermost_graphs(pipeline.parts[part]):
+        for name, graph in outermost_graphs(pipeline.parts[part]):
             identity = f"{model.card.checksums[part]} {spec.model_dump_json()} {name}"
             graph.forward = openvino_graphs.CompiledForward(graph, identity, bfloat16)
     return Engine(pipeline, device, f"OpenVINO {'bfloat16' if bfloat16 else 'float32'} on cpu")
-
-
-def _outermost_graphs(module: nn.Module, path: str = "") -> Iterator[tuple[str, nn.Module]]:
-    if isinstance(module, Graph):
-        yield path, module
-    else:
-        for name, child in module.named_children():
-            yield from _outermost_graphs(child, f"{path}.{name}")
 
 
 def _find_device(name: str) -> torch.device:

@@ -28,7 +28,7 @@ def write_frame_outputs(result: Result, kinds: list[str], folder: OutputFolder, 
         write_image(folder.file("pictures") / _with_suffix(name, ".jpg"), picture(result))
     if "masks" in kinds and maps.mask is not None:
         body = resample(maps.mask.view(np.uint8) * np.uint8(255), maps.camera, result.frame.camera, smooth=True) > 127
-        write_image(folder.file("masks") / name, body[..., None] * np.uint8([255, 0, 0]))
+        write_image(folder.file("masks") / name, body[..., None] * np.array([255, 0, 0], np.uint8))
     depth = maps.depth_with_body if maps.scene_depth is None else maps.scene_depth
     if "depth" in kinds and depth is not None:
         width, height = calibration.size

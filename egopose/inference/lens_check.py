@@ -20,11 +20,11 @@ def check_lens(image: Rgb, camera: Camera, subject: object = "The image") -> boo
     circle = find_image_circle(image)
     if circle is None:
         return False
-    centre = tuple(camera.centre.tolist())
-    if math.dist(circle.centre, centre) > MAX_OFFSET * circle.radius:
+    (found_u, found_v), (u, v) = circle.centre, camera.centre.tolist()
+    if math.hypot(found_u - u, found_v - v) > MAX_OFFSET * circle.radius:
         raise EgoposeError(
-            "{} does not fit the calibration: its image circle is centred at ({:.0f}, {:.0f}) and the "
-            "calibration's at ({:.0f}, {:.0f}); {}".format(subject, *circle.centre, *centre, _REMEDY)
+            f"{subject} does not fit the calibration: its image circle is centred at ({found_u:.0f}, {found_v:.0f}) "
+            f"and the calibration's at ({u:.0f}, {v:.0f}); {_REMEDY}"
         )
     field = 2 * math.degrees(camera.rays(camera.centre + torch.tensor([circle.radius, 0]))[2].acos())
     if not FIELDS_OF_VIEW[0] < field < FIELDS_OF_VIEW[1]:

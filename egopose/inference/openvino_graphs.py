@@ -70,7 +70,7 @@ class CompiledForward:
         return outputs if len(outputs) > 1 else outputs[0]
 
     def _compile(self, example: list[Tensor], shapes: str) -> openvino.InferRequest:
-        key = f"{self.identity} {shapes} {_code_version(type(self.module))} {openvino.__version__}"
+        key = f"{self.identity} {shapes} {_code_version(inspect.getfile(type(self.module)))} {openvino.__version__}"
         file = cache_folder() / hashlib.sha256(key.encode()).hexdigest()[:24] / "graph.xml"
         settings = {
             "INFERENCE_PRECISION_HINT": "bf16" if self.bfloat16 else "f32",
@@ -107,7 +107,7 @@ def _keep(graph: openvino.Model, file: Path) -> None:
 
 
 @cache
-def _code_version(kind: type) -> str:
+def _code_version(source: str) -> str:
     """Of our networks and of a plug-in's, so that an edit never meets a stale graph."""
-    files = {Path(inspect.getfile(kind)), *(Path(__file__).parents[1] / "networks").glob("*.py")}
+    files = {Path(source), *(Path(__file__).parents[1] / "networks").glob("*.py")}
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()

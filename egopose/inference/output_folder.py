@@ -68,7 +68,8 @@ class OutputFolder:
 
     def __init__(self, path: Path, record: RunRecord, overwrite: bool, inputs: Sequence[Path], resumable: bool) -> None:
         self.path, self.record, self._inputs = path, record, inputs
-        self._stack, self._journal = ExitStack(), None
+        self._stack = ExitStack()
+        self._journal: IO[str] | None = None
         if path.is_file():
             raise EgoposeError(f"{path} is a file; --out takes a folder.")
         earlier = read_versioned(RunRecord, path / RECORD) if (path / RECORD).exists() else None

@@ -54,7 +54,7 @@ def read_pickle(path: Path) -> Any:
 def read_checkpoint(path: Path) -> Any:
     """A file of torch.save. The authors' settings, an EasyDict, arrive as a plain dict."""
     require_file(path, MAX_CHECKPOINT_BYTES)
-    allowed = [
+    allowed: list[Any] = [
         *((value, name) for name, value in _ALLOWED.items()),
         *{type(np.dtype(code)) for code in "?bhilqBHILQefdUS"},
         (OrderedDict, "easydict.EasyDict"),

@@ -57,7 +57,7 @@ class Resampling:
         if image.dtype == bool:
             return self(image.view(np.uint8)).view(bool)
         method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST
-        result = cv2.remap(image, self.pixels, None, method, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        result = cv2.remap(image, self.pixels, None, method, borderMode=cv2.BORDER_REPLICATE)
         return cv2.copyTo(np.full_like(result, outside), self.unseen.view(np.uint8), result)
 
 

@@ -62,7 +62,7 @@ class Pipeline(nn.Module):
         """The layout in which eager convolutions are fastest."""
         for module in self.modules():
             if isinstance(module, nn.Conv2d | nn.ConvTranspose2d):
-                module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+                module.to(memory_format=torch.channels_last)
         return self
 
     def normalised(self, name: PartName, views: Views) -> Float[Tensor, "batch 3 height width"]:

@@ -1,5 +1,7 @@
 """timm image encoders as feature pyramids."""
 
+from typing import Any
+
 import timm
 from jaxtyping import Float
 from torch import Tensor, nn
@@ -12,7 +14,7 @@ Images = Float[Tensor, "batch 3 height width"]
 class Backbone(Graph):
     """Features at strides 4, 8, 16 and 32."""
 
-    def __init__(self, name: str, **options: str) -> None:
+    def __init__(self, name: str, **options: Any) -> None:
         super().__init__()
         # timm reads a colon as a source to load from, and a model card must not choose one.
         if ":" in name or not timm.is_model(name):

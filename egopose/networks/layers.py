@@ -1,5 +1,7 @@
 """Building blocks shared by the networks."""
 
+from collections.abc import Iterator
+
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -9,6 +11,14 @@ class Graph(nn.Module):
 
     It takes and gives only batch-first tensors, and their values never steer its Python code.
     """
+
+
+def outermost_graphs(module: nn.Module, path: str = "") -> Iterator[tuple[str, nn.Module]]:
+    if isinstance(module, Graph):
+        yield path, module
+    else:
+        for name, child in module.named_children():
+            yield from outermost_graphs(child, f"{path}.{name}")
 
 
 def conv_norm(inputs: int, outputs: int, kernel: int, stride: int = 1, bias: bool = False) -> nn.Sequential:

@@ -35,7 +35,7 @@ def build_network(name: str, settings: Mapping[str, Any]) -> nn.Module:
 def build_unfilled(name: str, settings: Mapping[str, Any]) -> nn.Module:
     """With parameters that have shapes but no memory, for weights that are about to be assigned."""
 
-    def without_memory(module: nn.Module, key: str, parameter: nn.Parameter) -> nn.Parameter:
+    def without_memory(module: nn.Module, key: str, parameter: nn.Parameter) -> Any:
         return nn.Parameter(parameter.to("meta"), parameter.requires_grad)
 
     with register_module_parameter_registration_hook(without_memory):

@@ -39,6 +39,6 @@ class Sensor:
         """The lens's softness, drawn out along the direction in which the head moved."""
         smear = rng.normal(0, self.shake, 2).clip(-1.5, 1.5)
         precision = np.linalg.inv(np.eye(2) * self.softness**2 + np.outer(smear, smear))
-        offsets = np.stack(np.mgrid[-2:3, -2:3], -1)
+        offsets = np.moveaxis(np.mgrid[-2:3, -2:3], 0, -1)
         kernel = np.exp(-0.5 * np.einsum("...i,ij,...j", offsets, precision, offsets))
         return (kernel / kernel.sum()).astype(np.float32)

@@ -65,7 +65,7 @@ def _picture(rng: Rng) -> np.ndarray:
     """Overlapping coloured shapes of every size, which have the statistics of photographs."""
     canvas = np.full((SIDE, SIDE, 3), rng.random(3))
     for radius in np.sort(3 / rng.uniform(0.08, 1, 150))[::-1]:
-        x, y, r = *rng.integers(SIDE, size=2).tolist(), int(radius)
+        (x, y), r = map(int, rng.integers(SIDE, size=2)), int(radius)
         colour = (0.6 * rng.random() + 0.4 * rng.random(3)).tolist()
         if rng.random() < 0.5:
             cv2.circle(canvas, (x, y), r, colour, -1)

@@ -63,6 +63,7 @@ class TrainerConfig(Record):
     devices: PositiveInt | list[int] | Literal["auto"]
     num_nodes: PositiveInt
     precision: Literal["auto", "32", 32, "32-true", "bf16-mixed", "16-mixed"]
+    compile: bool
     accumulate_grad_batches: PositiveInt
     max_steps: PositiveInt | None
     workers: int | None = Field(ge=0)

@@ -3,6 +3,7 @@
 import logging
 import os
 import warnings
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import timedelta
 from pathlib import Path
@@ -12,8 +13,10 @@ import torch
 from pytorch_lightning import Callback, LightningDataModule, Trainer
 from pytorch_lightning.callbacks import LearningRateMonitor, ModelCheckpoint, RichProgressBar
 from pytorch_lightning.plugins import TorchCheckpointIO
+from torch import nn
 
 from egopose.io.files import atomic
+from egopose.networks.layers import outermost_graphs
 from egopose.networks.rewrites import apply_rewrites
 from egopose.terminal import console, say
 from egopose.training.config import TrainConfig, TrainerConfig
@@ -58,10 +61,19 @@ def choose_workers(settings: TrainerConfig) -> int:
     return min(8, (os.cpu_count() or 1) // torch.cuda.device_count()) if uses_cuda(settings) else 0
 
 
-def accelerated(stage: Stage) -> AbstractContextManager[None]:
+def accelerated(stage: Stage, compiles: bool = False) -> AbstractContextManager[None]:
     keep_freed_memory()
     apply_rewrites(stage.pipeline.channels_last())
+    for _, graph in outermost_graphs(stage.pipeline) if compiles else ():
+        graph.forward = _compiled_while_training(graph)
     return depthwise_in_float32(stage)
+
+
+def _compiled_while_training(graph: nn.Module) -> Callable[..., Any]:
+    """Validation is too short to repay a compilation of its own."""
+    eager = graph.forward
+    compiled = torch.compile(eager, dynamic=False)
+    return lambda *inputs: (compiled if graph.training else eager)(*inputs)
 
 
 def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConfig) -> dict[str, float]:
@@ -86,7 +98,7 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
     checkpoint = folder / RESUME_FILE
     if checkpoint.exists():
         say(f"Resuming from {checkpoint}")
-    with warnings.catch_warnings(), accelerated(stage):
+    with warnings.catch_warnings(), accelerated(stage, settings.compile):
         # Lightning's advice on workers, frozen modules and resuming mid-epoch does not apply here.
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torchmetrics")
         trainer = Trainer(

@@ -18,6 +18,10 @@ from egopose.viz.layout import tile
 PICTURED_FRAMES = 6
 
 
+def is_first_process() -> bool:
+    return rank_zero_only.rank == 0  # type: ignore[attr-defined]
+
+
 def wandb_mode() -> str:
     """Online only for a user who has logged in, so that there is never a prompt."""
     host = os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")
@@ -42,7 +46,7 @@ def build_loggers(folder: Path, settings: LoggerConfig, config: dict[str, Any]) 
 def close_loggers(loggers: list[Logger]) -> None:
     """The next stage must start a W&B run of its own."""
     for logger in loggers:
-        if isinstance(logger, WandbLogger) and rank_zero_only.rank == 0:
+        if isinstance(logger, WandbLogger) and is_first_process():
             logger.experiment.finish()
 
 

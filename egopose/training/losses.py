@@ -8,7 +8,7 @@ from torch.nn import functional
 from egopose.datasets.sample import UNLABELLED
 from egopose.geometry.camera import Camera
 from egopose.geometry.depth import MAX_DEPTH
-from egopose.geometry.sampling import cell_pixels
+from egopose.geometry.sampling import cell_pixels, map_size
 from egopose.geometry.voxels import VoxelGrid
 from egopose.networks.layers import enlarge
 
@@ -65,7 +65,7 @@ def mask_loss(logits: Map, mask: UInt8[Tensor, "batch rows columns"]) -> Tensor:
     """Binary cross-entropy against the share of each cell that the body covers."""
     labelled = mask != UNLABELLED
     labels = torch.stack([(mask > 0) & labelled, labelled], 1).float()
-    body, weight = functional.adaptive_avg_pool2d(labels, logits.shape[1:]).unbind(1)
+    body, weight = functional.adaptive_avg_pool2d(labels, map_size(logits)[::-1]).unbind(1)
     return masked_mean(functional.binary_cross_entropy_with_logits(logits, body, reduction="none"), weight == 1)
 
 

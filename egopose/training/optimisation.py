@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 
 from timm.optim import Muon
@@ -32,14 +33,14 @@ def build_optimiser(
     for name, parameter in parts.named_parameters():
         if parameter.requires_grad:
             by_rate[rates[name]].append(parameter)
-    kind = {
+    kinds: dict[str, Callable[..., optim.Optimizer]] = {
         "adam": partial(optim.Adam, fused=True),
         "adamw": partial(optim.AdamW, fused=True),
         "adadelta": partial(optim.Adadelta, foreach=True),
         "muon": partial(Muon, adjust_lr_fn="match_rms_adamw", nesterov=True),
         "sgd": partial(optim.SGD, momentum=settings.momentum),
-    }[settings.name]
-    optimiser = kind(
+    }
+    optimiser = kinds[settings.name](
         [{"params": group, "lr": rate} for rate, group in by_rate.items()], weight_decay=settings.weight_decay
     )
     return optimiser, optim.lr_scheduler.LambdaLR(optimiser, lambda step: rate_factor(settings.schedule, step, steps))

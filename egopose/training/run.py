@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from omegaconf import OmegaConf
 from pytorch_lightning import seed_everything
-from pytorch_lightning.utilities import rank_zero_only
 from torch import distributed, nn
 
 from egopose.datasets.cache import TrainingSize
@@ -27,6 +26,7 @@ from egopose.networks.registry import build_network
 from egopose.training.config import Recipe, StageName, TrainConfig
 from egopose.training.fitting import RESUME_FILE, choose_workers, fit
 from egopose.training.initial_weights import initialise
+from egopose.training.logging import is_first_process
 from egopose.training.stages import STAGES
 from egopose.training.stages.base import Stage
 
@@ -42,7 +42,7 @@ class Run:
 
     def train_into(self, folder: Path, data_record: dict[str, Any]) -> ModelFolder:
         """Under DDP every process comes here, and the first alone writes."""
-        if rank_zero_only.rank == 0:
+        if is_first_process():
             with exclusive(folder):
                 remove_partial_writes(folder)
                 write_bytes(folder / "config.yaml", OmegaConf.to_yaml(self.config.model_dump(mode="json")).encode())

@@ -14,7 +14,15 @@ sources:
     options: {render: true, frames: 2000, seed: 2, height: 192, wearer: false}
 
 recipes:
+  # Most samples are seen at half size, which is nearly three times as fast.
   pose:
     mix: {synthetic: 63, empty_rooms: 1}
+    image_side: 96
+    steps: 8000
+    batch_size: 96
+    optimizer: {lr: 2.5e-3, schedule: warm, weight_decay: 0.05}
   finetune:
     mix: {synthetic: 63, empty_rooms: 1}
+    steps: 3700
+    batch_size: 64
+    optimizer: {lr: 2e-3, schedule: cosine, weight_decay: 0.05}

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from egopose.datasets import layouts
 from egopose.datasets.reader import FrameRef, Reader
 from egopose.io.calibration import find_camera
+from egopose.io.records import Record
 from egopose.synthesis.layout import Split
 
 
@@ -25,7 +26,7 @@ def sequence_name(folder: Path) -> str:
 
 
 class EgoPwReader(Reader[AnyOptions]):
-    options_type: type[Options] = Options  # type: ignore[misc]
+    options_type: ClassVar[type[Record]] = Options
 
     def open(self) -> None:
         self.camera = find_camera(self.options.camera)

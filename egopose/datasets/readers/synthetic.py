@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,7 @@ class SyntheticReader(Reader[Options]):
         heights = labels["world_from_camera"][:, 2].astype(np.float32)
         for number, joints in enumerate(labels["joints"]):
             files = {kind: layout.frame_file(folder, kind, number) for kind in present}
-            found = {kind: file for kind, file in files.items() if file in present[kind]}
+            found: dict[str, Any] = {kind: file for kind, file in files.items() if file in present[kind]}
             if "image" not in found:
                 skipped["no image"] += 1
                 continue
