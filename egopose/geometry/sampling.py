@@ -56,6 +56,12 @@ def resize_maps(maps: Tensor, size: Size, mode: str = "nearest-exact") -> Tensor
     """Resize (batch, height, width) maps. By default values are never mixed across an edge."""
     if map_size(maps) == size:
         return maps
+    if mode == "nearest-exact":  # by indexing, since engines and ONNX lack this mode
+        columns, rows = (
+            (2 * torch.arange(new, device=maps.device) + 1) * old // (2 * new)
+            for old, new in zip(map_size(maps), size, strict=True)
+        )
+        return maps.index_select(1, rows).index_select(2, columns)
     return functional.interpolate(maps[:, None].float(), size[::-1], mode=mode)[:, 0].to(maps.dtype)
 
 

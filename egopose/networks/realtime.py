@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from egopose.geometry.camera import Camera
 from egopose.geometry.depth import MAX_DEPTH
-from egopose.geometry.sampling import cell_pixels, map_size
+from egopose.geometry.sampling import cell_pixels, map_size, resize_maps
 from egopose.geometry.skeleton import JOINT_COUNT
 from egopose.networks.backbone import Backbone, Images
 from egopose.networks.layers import Graph, conv_norm, conv_norm_relu, enlarge
@@ -194,7 +194,7 @@ class RealtimeNet(PoseNetwork):
         given = images.new_zeros(len(images), 2, 2) if inputs.scene_depth is None else inputs.scene_depth
         body_height = images.new_zeros(len(images)) if inputs.body_height is None else inputs.body_height
         # One shape with or without given depth, so that an engine compiles once.
-        given = functional.interpolate(given[:, None], rays.shape[2:], mode="nearest-exact")[:, 0]
+        given = resize_maps(given, camera.size)
         joints, logits, first, heatmaps, mask, depth, floor = self.graph(images, rays, given, body_height)
         return PoseOutput(
             joints,

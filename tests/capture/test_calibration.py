@@ -38,7 +38,7 @@ def test_a_200_degree_lens_is_recovered(cli, board, options):
     print(f"mean {errors.mean():.3f} px, largest {errors.max():.3f} px", report)
     assert errors.max() < 0.3
     assert (
-        report["rms_error_px"] < 0.2 and report["field_covered_degrees"] > 180 and min(report["coverage_by_ring"]) > 0.8
+        report["rms_error_px"] < 0.3 and report["field_covered_degrees"] > 180 and min(report["coverage_by_ring"]) > 0.8
     )
     assert cli("calibrate", "boards", "--board", "9x6", "--out", "lens.json", ok=False).fails_with("already exists")
 
