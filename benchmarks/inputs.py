@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import av
 import numpy as np
 import torch
 
@@ -15,11 +16,12 @@ from egopose.models.released import released_architecture
 from egopose.synthesis.generator import synthesize
 
 CLIP_FRAMES = 50
+FPS = 25
 
 
 def frames(work: Path) -> None:
     """One continuous clip of 1280×1024 JPEG files."""
-    synthesize(work / "clip", CLIP_FRAMES, seed=21, height=1024, fps=25, sequence_frames=CLIP_FRAMES)
+    synthesize(work / "clip", CLIP_FRAMES, seed=21, height=1024, fps=FPS, sequence_frames=CLIP_FRAMES)
 
 
 def frame_files(work: Path) -> list[Path]:
@@ -31,13 +33,20 @@ def data_set(work: Path) -> None:
 
 
 def video(work: Path, length: int) -> None:
-    """The clip, played back and forth."""
-    if not (path := work / f"{length}.mp4").exists():
+    """The clip played back and forth, encoded once and then repeated."""
+    if not (loop := work / "loop.mp4").exists():
         images = list(map(read_rgb, frame_files(work)))
-        images += images[::-1]
-        with video_writer(path) as write:
-            for number in range(length):
-                write(images[number % len(images)], number / 25)
+        with video_writer(loop) as write:
+            for number, image in enumerate(images + images[::-1]):
+                write(image, number / FPS)
+    with av.open(work / f"{length}.mp4", "w") as out:
+        for lap in range(length // (2 * CLIP_FRAMES)):
+            with av.open(loop) as source:
+                stream = out.streams[0] if lap else out.add_stream_from_template(source.streams[0])
+                for packet in (packet for packet in source.demux() if packet.dts is not None):
+                    shift = round(lap * 2 * CLIP_FRAMES / FPS / packet.time_base)
+                    packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
+                    out.mux(packet)
 
 
 def released_model(work: Path) -> None:

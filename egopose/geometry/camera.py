@@ -4,9 +4,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from threading import Lock
 from typing import Self
 
 import torch
+from cachetools import LRUCache, cached
 from jaxtyping import Bool, Float
 from torch import Tensor
 
@@ -66,15 +68,15 @@ class Camera(ABC):
 
     def pixel_rays(self) -> Float[Tensor, "*batch height width 3"]:
         """The ray through every pixel's centre, in float32."""
-        width, height = self.size
-        steps = [torch.arange(n, dtype=torch.float32, device=self.centre.device) for n in (width, height)]
-        pixels = torch.stack(torch.meshgrid(*steps, indexing="xy"), -1)
-        batch = self.max_angle.shape
-        if batch and all((tensor == tensor[0]).all() for tensor in self._tensors().values()):
-            # The usual training batch: one camera many times over.
-            first = type(self)(self.size, *(tensor[0] for tensor in self._tensors().values()))
-            return first.pixel_rays().expand(*batch, -1, -1, -1)
-        return self.rays(pixels.expand(*batch, -1, -1, -1))
+        tensors = self._tensors().values()
+        if any(tensor.requires_grad for tensor in tensors):
+            return self._all_rays()
+        if not (batch := self.max_angle.shape):
+            return _remembered_rays(self).clone()
+        # The usual training batch is one camera many times over.
+        if all((tensor == tensor[0]).all() for tensor in tensors):
+            return type(self)(self.size, *(tensor[0] for tensor in tensors)).pixel_rays().expand(*batch, -1, -1, -1)
+        return self._all_rays()
 
     def cropped(self, left: float, top: float, size: Size) -> Self:
         return replace(self, size=size, centre=self.centre - self.centre.new_tensor([left, top]))
@@ -153,6 +155,11 @@ class Camera(ABC):
         stacked = {name: torch.stack([getattr(other, name) for other in cameras]) for name in first._tensors()}
         return type(first)(first.size, **stacked)
 
+    def _all_rays(self) -> Tensor:
+        steps = [torch.arange(n, dtype=torch.float32, device=self.centre.device) for n in self.size]
+        pixels = torch.stack(torch.meshgrid(*steps, indexing="xy"), -1)
+        return self.rays(pixels.expand(*self.max_angle.shape, -1, -1, -1))
+
     def _scale(self) -> Tensor:
         return torch.linalg.det(self.pixel_from_sensor).abs().sqrt()
 
@@ -198,6 +205,11 @@ class PinholeCamera(Camera):
     @staticmethod
     def _angle(lens: Tensor, radius: Tensor) -> Tensor:
         return radius.atan()
+
+
+@cached(LRUCache(2**24, Tensor.numel), lambda camera: (camera.fingerprint(), camera.centre.device), Lock())
+def _remembered_rays(camera: Camera) -> Tensor:
+    return camera._all_rays()
 
 
 def roll(angle: float) -> Float[Tensor, "3 3"]:

@@ -34,22 +34,17 @@ def lift_features(
 
 def soft_argmax(
     logits: Float[Tensor, "*batch cells"], positions: Float[Tensor, "cells dimensions"]
-) -> Float[Tensor, "*batch dimensions"]:
-    """The expected position, Σ softmax(logits)·position, in float32 whatever autocast says."""
+) -> tuple[Float[Tensor, "*batch dimensions"], Float[Tensor, "*batch"]]:
+    """The expected position Σ softmax(logits)·position and the variance about it, in float32 whatever autocast says."""
     with torch.autocast(logits.device.type, enabled=False):
-        return logits.float().softmax(-1) @ positions.float()
+        moments = logits.float().softmax(-1) @ torch.cat([positions, positions.square().sum(-1, keepdim=True)], -1)
+    mean = moments[..., :-1]
+    return mean, (moments[..., -1] - mean.square().sum(-1)).clamp(min=0).detach()
 
 
-def mass_near(
-    logits: Float[Tensor, "*batch cells"],
-    positions: Float[Tensor, "cells dimensions"],
-    centres: Float[Tensor, "*batch dimensions"],
-    radius: float,
-) -> Float[Tensor, "*batch"]:
-    """The probability within about `radius` of each centre, under a Gaussian window."""
-    with torch.autocast(logits.device.type, enabled=False):
-        squared = centres.square().sum(-1, keepdim=True) - 2 * centres @ positions.T + positions.square().sum(-1)
-        return (logits.float().softmax(-1) * (-0.5 * squared.clamp(0, 50 * radius**2) / radius**2).exp()).sum(-1)
+def concentration(variance: Tensor, radius: float) -> Tensor:
+    """1 for a heatmap that is a point, and a half for one that spreads over `radius`."""
+    return 1 / (1 + variance / radius**2)
 
 
 def resize_maps(maps: Tensor, size: Size, mode: str = "nearest-exact") -> Tensor:

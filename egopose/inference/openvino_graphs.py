@@ -70,19 +70,20 @@ class CompiledForward:
         return outputs if len(outputs) > 1 else outputs[0]
 
     def _compile(self, example: list[Tensor], shapes: str) -> openvino.InferRequest:
-        key = f"{self.identity} {shapes} {_code_version(inspect.getfile(type(self.module)))} {openvino.__version__}"
+        code = _code_version(inspect.getfile(type(self.module)))
+        key = f"{self.identity} {shapes} {self.bfloat16} {code} {openvino.__version__}"
         file = cache_folder() / hashlib.sha256(key.encode()).hexdigest()[:24] / "graph.xml"
         settings = {
             "INFERENCE_PRECISION_HINT": "bf16" if self.bfloat16 else "f32",
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),
             "ENABLE_CPU_PINNING": False,
         }
-        graph: Any = file
+        graph = None
         if not file.exists():
             _announce()
             graph = self._convert(example)
-            _keep(graph, file)
-        return _core().compile_model(graph, "CPU", settings).create_infer_request()
+            _keep(graph, file, halved=self.bfloat16)
+        return _core().compile_model(file if file.exists() else graph, "CPU", settings).create_infer_request()
 
     def _convert(self, example: list[Tensor]) -> openvino.Model:
         del self.module.forward
@@ -95,12 +96,12 @@ class CompiledForward:
             self.module.forward = self
 
 
-def _keep(graph: openvino.Model, file: Path) -> None:
+def _keep(graph: openvino.Model, file: Path, halved: bool) -> None:
     """A cache that is full, read-only or filled meanwhile by another process costs only time."""
     try:
         with atomic(file.parent) as partial:
             partial.mkdir()
-            openvino.save_model(graph, partial / file.name, compress_to_fp16=False)
+            openvino.save_model(graph, partial / file.name, compress_to_fp16=halved)
     except (OSError, RuntimeError) as error:
         if not file.exists():
             say(f"Could not keep the compiled graph in {file.parent}: {error}")

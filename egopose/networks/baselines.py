@@ -9,7 +9,7 @@ from pydantic import validate_call
 from torch import Tensor, nn
 from torch.nn import functional
 
-from egopose.geometry.sampling import cell_pixels, mass_near, soft_argmax
+from egopose.geometry.sampling import cell_pixels, concentration, soft_argmax
 from egopose.geometry.skeleton import JOINT_COUNT
 from egopose.networks.heatmap import HeatmapNet
 from egopose.networks.layers import conv_norm_relu
@@ -39,10 +39,8 @@ def _decoder(width: int, outputs: int) -> nn.Sequential:
 
 
 def _read_heatmaps(logits: Tensor, inputs: PoseInput) -> tuple[Float[Tensor, "batch 15 2"], Float[Tensor, "batch 15"]]:
-    cells = cell_pixels(logits, inputs.camera.size)
-    pixels = soft_argmax(logits.flatten(2), cells)
-    radius = CONFIDENCE_RADIUS * inputs.camera.size[0]
-    return pixels, mass_near(logits.flatten(2), cells, pixels, radius).detach()
+    pixels, variance = soft_argmax(logits.flatten(2), cell_pixels(logits, inputs.camera.size))
+    return pixels, concentration(variance, CONFIDENCE_RADIUS * inputs.camera.size[0])
 
 
 def _encode_scene(encoder: nn.Module | None, inputs: PoseInput) -> Tensor | float:

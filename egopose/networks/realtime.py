@@ -3,14 +3,12 @@
 import math
 
 import torch
-from cachetools import LRUCache, cached
 from jaxtyping import Float
 from pydantic import validate_call
 from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 from torch.nn import functional
 
-from egopose.geometry.camera import Camera
 from egopose.geometry.depth import MAX_DEPTH
 from egopose.geometry.sampling import cell_pixels, map_size, resize_maps
 from egopose.geometry.skeleton import JOINT_COUNT
@@ -190,7 +188,7 @@ class RealtimeNet(PoseNetwork):
     def forward(self, inputs: PoseInput) -> PoseOutput:
         images, (width, height) = inputs.images, map_size(inputs.images)
         camera = inputs.camera.resized((width // 2, height // 2))
-        rays = (_rays if camera.max_angle.ndim else _remembered_rays)(camera).expand(len(images), -1, -1, -1)
+        rays = camera.pixel_rays().expand(len(images), -1, -1, -1).permute(0, 3, 1, 2).contiguous()
         given = images.new_zeros(len(images), 2, 2) if inputs.scene_depth is None else inputs.scene_depth
         body_height = images.new_zeros(len(images)) if inputs.body_height is None else inputs.body_height
         # One shape with or without given depth, so that an engine compiles once.
@@ -206,12 +204,3 @@ class RealtimeNet(PoseNetwork):
             scene_depth=depth,
             floor=floor,
         )
-
-
-def _rays(camera: Camera) -> Tensor:
-    return camera.pixel_rays().movedim(-1, -3).contiguous()
-
-
-@cached(LRUCache(4), lambda camera: (camera.fingerprint(), camera.centre.device, torch.is_inference_mode_enabled()))
-def _remembered_rays(camera: Camera) -> Tensor:
-    return _rays(camera)

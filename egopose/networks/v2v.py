@@ -61,8 +61,8 @@ class V2V(Graph):
                 nn.init.xavier_normal_(module.weight)
                 nn.init.zeros_(module.bias)
 
-    def forward(self, volume: Float[Tensor, "batch inputs x y z"]) -> Float[Tensor, "batch outputs x y z"]:
-        return self.output(self.back(self._descend(self.front(volume), 0)))
+    def forward(self, volume: Float[Tensor, "batch x y z inputs"]) -> Float[Tensor, "batch outputs x y z"]:
+        return self.output(self.back(self._descend(self.front(volume.permute(0, 4, 1, 2, 3)), 0)))
 
     def _descend(self, volume: Tensor, depth: int) -> Tensor:
         if depth == len(self.levels):

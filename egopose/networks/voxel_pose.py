@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from egopose.geometry import released
 from egopose.geometry.depth import depth_to_points
-from egopose.geometry.sampling import lift_features, mass_near, soft_argmax
+from egopose.geometry.sampling import concentration, lift_features, soft_argmax
 from egopose.geometry.skeleton import JOINT_COUNT
 from egopose.geometry.voxels import VoxelGrid
 from egopose.networks.heatmap import HeatmapNet
@@ -55,15 +55,13 @@ class VoxelPoseNet(PoseNetwork):
         features = self.reduce(self.heatmap.features(inputs.images)[0])
         body = self.lift(features, inputs.camera, self.points.expand(len(features), -1, -1))
         # Channels go last before the volumes are joined, which is the layout that 3D convolutions want.
-        body = body.mT.to(features.dtype, memory_format=torch.contiguous_format).unflatten(1, self.grid.shape)
+        body = body.transpose(1, 2).to(features.dtype).contiguous().reshape(-1, *self.grid.shape, features.shape[1])
         scene = torch.zeros_like(body[..., 0]) if inputs.scene_depth is None else self._occupancy(inputs)
         scene = scene[..., None].to(body.dtype)
         volume = torch.cat([body, body * scene, scene] if self.intersection else [body, scene], -1)
-        logits = self.v2v(volume.movedim(-1, 1)).flatten(2).contiguous().float()
-        joints = soft_argmax(logits, self.points)
-        if self.training:  # no loss uses the confidence, and it costs a fifth of a step
-            return PoseOutput(joints, torch.zeros_like(joints[..., 0]), volume_logits=logits, grid=self.grid)
-        return PoseOutput(joints, mass_near(logits, self.points, joints, CONFIDENCE_RADIUS))
+        logits = self.v2v(volume).flatten(2).contiguous().float()
+        joints, variance = soft_argmax(logits, self.points)
+        return PoseOutput(joints, concentration(variance, CONFIDENCE_RADIUS), volume_logits=logits, grid=self.grid)
 
     def _occupancy(self, inputs: PoseInput) -> Float[Tensor, "batch x y z"]:
         assert inputs.scene_depth is not None

@@ -22,7 +22,7 @@ def test_a_point_marks_its_own_voxel_and_soft_argmax_finds_it(index):
     point = GRID.points()[index]
     occupancy = GRID.voxelise((point + 0.03)[None, None], torch.ones(1, 1, dtype=torch.bool)).flatten(1)
     assert occupancy.nonzero()[:, 1].tolist() == [index]
-    torch.testing.assert_close(soft_argmax(occupancy * 50, GRID.points())[0], point)
+    torch.testing.assert_close(soft_argmax(occupancy * 50, GRID.points())[0][0], point)
 
 
 def test_each_floor_of_a_batch_fills_one_layer():

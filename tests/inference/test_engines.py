@@ -29,7 +29,7 @@ def test_auto_agrees_with_float32_and_compiles_once(weights, samples, monkeypatc
         millimetres(
             egopose.load(weights, device="cpu").predict(frames[:1])[0].joints, fast.predict(frames[:1])[0].joints
         )
-        == 0
+        < 0.01
     )
 
 

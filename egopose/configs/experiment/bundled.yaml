@@ -18,11 +18,11 @@ recipes:
   pose:
     mix: {synthetic: 63, empty_rooms: 1}
     image_side: 96
-    steps: 8000
+    steps: 8400
     batch_size: 96
     optimizer: {lr: 2.5e-3, schedule: warm, weight_decay: 0.05}
   finetune:
     mix: {synthetic: 63, empty_rooms: 1}
-    steps: 3700
+    steps: 3100
     batch_size: 64
     optimizer: {lr: 2e-3, schedule: cosine, weight_decay: 0.05}

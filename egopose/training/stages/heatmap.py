@@ -23,7 +23,7 @@ class HeatmapStage(Stage):
 
     def validate(self, batch: Batch) -> Validation:
         logits, camera = self.pipeline.run("heatmap", batch.image), batch.camera
-        both = soft_argmax(logits.flatten(2), cell_pixels(logits, camera.size)), camera.project(batch.joints)
+        both = soft_argmax(logits.flatten(2), cell_pixels(logits, camera.size))[0], camera.project(batch.joints)
         errors = (both[0] - both[1]).norm(dim=-1).where(camera.sees(batch.joints), torch.nan)
         return Validation(
             {"error_percent_of_width": 100 * errors.nanmean(1) / camera.size[0]},
