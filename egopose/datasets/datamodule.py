@@ -77,7 +77,7 @@ class FramesDataModule(LightningDataModule):
         assert self.trainer is not None
         # Shuffled, so that the pictured first frames come from several sequences.
         order = np.random.default_rng(0).permutation(len(self.validation)).tolist()
-        mine = order[self.trainer.global_rank :: self.trainer.world_size]
+        mine = order[self.trainer.global_rank :: self.trainer.world_size] or order  # or it would hang
         return DataLoader(self.validation, self._device_batch(), sampler=mine, **self._loading())
 
     def _device_batch(self) -> int:

@@ -1,0 +1,132 @@
+"""The accuracy figures in the docs that `egopose eval` does not give: python -m benchmarks.accuracy --help."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+import typer
+
+import egopose
+from egopose.datasets.registry import open_dataset
+from egopose.geometry.skeleton import JOINT_NAMES, bone_lengths
+from egopose.inference.lens_check import check_lens
+from egopose.inference.smoothing import CausalFilter, smooth
+from egopose.inference.streaming import Result
+from egopose.io.images import read_rgb
+from egopose.models.framing import resample
+from egopose.synthesis.generator import synthesize
+from egopose.synthesis.layout import Split
+from egopose.terminal import show, table
+from egopose.training.pose_losses import CONFIDENT_WITHIN
+
+app = typer.Typer(add_completion=False)
+WORK = Path("outputs/benchmarks")
+
+
+def _predicted(root: Path, split: Split) -> tuple[list[Result], np.ndarray]:
+    reader, estimator = open_dataset("synthetic", root), egopose.load(check_lens=False)
+    references, results = reader.index(split).frames, []
+    for reference in references:
+        frame = estimator.frame(read_rgb(reference.image), reader.camera)
+        results.append(
+            Result(reference.sequence, reference.number / reader.manifest.fps, frame, estimator.predict([frame])[0])
+        )
+    return results, np.array([reference.joints for reference in references])
+
+
+def _stack(results: list[Result], name: str) -> np.ndarray:
+    return torch.stack([getattr(result.prediction, name) for result in results]).numpy()
+
+
+@app.command()
+def confidence(root: Path) -> None:
+    """Stated confidence against the share of joints within 10 cm, and false alarms, on a test split."""
+    results, truth = _predicted(root, "test")
+    stated = _stack(results, "confidence")
+    close = np.linalg.norm(_stack(results, "joints") - truth, axis=-1) < CONFIDENT_WITHIN
+    bins = [np.minimum(stated * 5, 4).astype(int) == n for n in range(5)]
+    show(
+        table(
+            ["joints", "stated", "found"],
+            [[f"{b.sum():,}", f"{stated[b].mean():.2f}", f"{close[b].mean():.2f}"] for b in bins],
+        )
+    )
+    refused = 0
+    for result in results:
+        try:
+            check_lens(result.frame.image, result.frame.camera)
+        except egopose.EgoposeError:
+            refused += 1
+    flagged = sum(not result.prediction.shows_wearer for result in results)
+    print(f"Of {len(results):,} frames, {flagged} were flagged as without wearer, and {refused} failed the lens check.")
+
+
+@app.command()
+def smoothing(motions: Path | None = None, split: str = "test") -> None:
+    """On 16 unseen clips of two seconds at 25 frames a second."""
+    chosen: Split = "test" if split == "test" else "val"
+    synthesize(WORK / "clips", 8000, 23, motions=motions, fps=25, sequence_frames=50, splits=(chosen,))
+    results, truth = _predicted(WORK / "clips", chosen)
+    columns = [
+        [r.time for r in results],
+        _stack(results, "joints"),
+        _stack(results, "confidence"),
+        [r.surface() for r in results],
+    ]
+    clips = list(zip(*(np.split(np.array(column), 16) for column in columns), strict=True))
+    methods = {
+        "none": lambda *clip: clip[1],
+        "causal": lambda *clip: list(map(CausalFilter(), *clip)),
+        "offline": smooth,
+    }
+    rows = []
+    for name, method in methods.items():
+        error = np.array([method(*clip) for clip in clips]) - truth.reshape(16, 50, 15, 3)
+        acceleration = np.linalg.norm(np.diff(error, 2, axis=1), axis=-1).mean() * 25**2
+        rows.append([name, f"{1000 * np.linalg.norm(error, axis=-1).mean():.1f}", f"{acceleration:.1f}"])
+    show(table(["smoothing", "MPJPE (mm)", "acceleration error (m/s²)"], rows))
+
+
+@app.command()
+def lenses() -> None:
+    """The same 30 frames through three lenses and sizes."""
+    synthesize(WORK / "lenses", 300, 24, height=1024, sequence_frames=1, splits=("test",))
+    estimator, images = egopose.load(), [read_rgb(file) for file in sorted(WORK.glob("lenses/test/*/image/*"))]
+    cameras = {
+        "SceneEgo, 1280×1024": estimator.camera,
+        "equisolid, 1920×1080": egopose.EquisolidCamera.create((1920, 1080), 345, 205),
+        "equidistant, 800×800": egopose.FisheyeCamera.from_lens((800, 800), (395, 404), 222 * np.eye(2), lambda a: a),
+    }
+    poses = {
+        name: torch.stack(
+            [estimator(resample(image, estimator.camera, camera, smooth=True), camera).joints for image in images]
+        )
+        for name, camera in cameras.items()
+    }
+    rows = [[name, *(f"{1000 * (a - b).norm(dim=-1).mean():.1f}" for b in poses.values())] for name, a in poses.items()]
+    show(table(["mm apart", *poses], rows))
+
+
+@app.command()
+def real(folder: Path) -> None:
+    """2D error on a folder with imgs/ and joints_2d.json, which maps file names to joint names to pixels."""
+    estimator, errors = egopose.load(), []
+    for name, joints in json.loads((folder / "joints_2d.json").read_text()).items():
+        found = estimator(read_rgb(folder / "imgs" / name))
+        own = {
+            joint: float(np.linalg.norm(found.pixels[JOINT_NAMES.index(joint)].numpy() - pixel))
+            for joint, pixel in joints.items()
+        }
+        errors += own.values()
+        print(
+            name,
+            {joint: round(error) for joint, error in own.items()},
+            "bones, cm:",
+            (100 * bone_lengths(found.joints)).round().int().tolist(),
+        )
+    print(f"{len(errors)} joints: mean {np.mean(errors):.1f} px, median {np.median(errors):.1f} px")
+
+
+if __name__ == "__main__":
+    app()
