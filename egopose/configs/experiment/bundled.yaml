@@ -20,9 +20,17 @@ recipes:
     image_side: 96
     steps: 8400
     batch_size: 96
-    optimizer: {lr: 2.5e-3, schedule: warm, weight_decay: 0.05}
+    optimizer: &optimizer
+      lr: 2.5e-3
+      schedule: warm
+      weight_decay: 0.05
+      # The first three convolutions keep what photographs taught them, and need no gradients.
+      lr_by_prefix:
+        pose/graph/pyramid/encoder/trunk/conv_stem: 0
+        pose/graph/pyramid/encoder/trunk/bn1: 0
+        pose/graph/pyramid/encoder/trunk/blocks/0: 0
   finetune:
     mix: {synthetic: 63, empty_rooms: 1}
     steps: 3100
     batch_size: 64
-    optimizer: {lr: 2e-3, schedule: cosine, weight_decay: 0.05}
+    optimizer: {<<: *optimizer, lr: 2e-3, schedule: cosine}
