@@ -30,7 +30,7 @@ Tokens = Float[Tensor, "batch tokens width"]
 def _blocks(width: int, count: int) -> nn.Sequential:
     blocks = [Block(width, width // 32, mlp_ratio=2, qkv_bias=True) for _ in range(count)]
     for block in blocks:
-        block.attn.fused_attn = False  # type: ignore[misc]  # with so few tokens, the fused kernel is slower
+        block.attn.fused_attn = False  # type: ignore[assignment]  # with so few tokens, the fused kernel is slower
     return nn.Sequential(*blocks)
 
 

@@ -44,7 +44,8 @@ class NyuReader(Reader[Options]):
         for number, (room, pair) in enumerate(zip(rooms, pairs, strict=True)):
             if sides.get(room, "test") != split:
                 continue
-            image, depth = (self.folder / name.removeprefix("./").removeprefix("data/") for name in pair)
+            by_role = sorted(pair, key=lambda name: (name.lower().endswith(".png"), name.lower().endswith("depth.png")))
+            image, depth = (self.folder / name.removeprefix("./").removeprefix("data/") for name in by_role)
             if image.is_file():
                 sequence = image.stem if split == "test" else image.parent.name
                 yield FrameRef(sequence, number, image, depth_with_body=layouts.existing(depth))
