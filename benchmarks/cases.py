@@ -93,6 +93,7 @@ def _channels_first(_: object, inputs: tuple) -> tuple:
 def training_step(work: Path, model: str, name: str, batch_size: int, plain: bool) -> Measure:
     """`plain` is eager float32 with none of the set-up that `egopose train` does."""
     from egopose.datasets.sample import Batch
+    from egopose.training.config import compose_config
     from egopose.training.fitting import accelerated, choose_precision
 
     stage, data, config = _stage_and_data(work, model, name)
@@ -112,5 +113,18 @@ def training_step(work: Path, model: str, name: str, batch_size: int, plain: boo
         optimiser.step()
         loss.item()
 
+    kept: dict[int, int] = {}
+
+    def keep(tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.shape[:1] == (batch_size,):
+            kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
     with nullcontext() if plain else accelerated(stage):
-        return timed(step, 1 if plain else 2, batch_size)
+        with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+            step()
+        measure = timed(step, 1 if plain else 2, batch_size, warm_up=0)
+    # Weights, gradients and two optimiser moments, and what the backward pass keeps of each sample.
+    published = compose_config(["experiment=paper"]).recipes[name].batch_size  # type: ignore[index]
+    needed = 16 * sum(p.numel() for p in stage.parameters()) + sum(kept.values()) / batch_size * published
+    return replace(measure, note=f"about {needed / 1e9:.0f} GB at batch {published}")

@@ -48,7 +48,7 @@ def run_ablation(overrides: Sequence[str], protocol: Protocol) -> Report:
     for row, config in configs.items():
         say(f"Row: {row.title}")
         models[row] = runs.train(config)
-        scores[row] = protocol.run(load(models[row].path, "fp32"))
+        scores[row] = protocol.run(load(models[row].path, "fp32"), models[row].card.mean_pose)
     rows = {
         row.title: summarise(
             scores[row],

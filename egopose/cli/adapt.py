@@ -15,7 +15,7 @@ def adapt(
     mount: MountText = None,
     weights: Annotated[Path | None, typer.Option(help="The model to start from. [default: the bundled]")] = None,
     out: Annotated[Path | None, typer.Option(help="Also copy the finished model to this new folder.")] = None,
-    frames: Annotated[int, typer.Option(min=3, help="How many frames to render.")] = 12000,
+    frames: Annotated[int, typer.Option(min=3, help="How many frames to render.")] = 5000,
     motions: Annotated[Path | None, typer.Option(help="A folder of BVH files, to add to our own motions.")] = None,
 ) -> None:
     """Render frames through your lens and from your mount, and fine-tune a model on them."""

@@ -55,7 +55,8 @@ recipes:
   inpainting:
     optimizer: {name: adam, lr: 1e-4, weight_decay: 1e-4, schedule: constant, lr_by_prefix: null}
   heatmap:
-    optimizer: {lr: 1e-3}
+    optimizer: {name: adam, lr: 1e-3, weight_decay: 0}
+    augment: {zoom: [1, 1], shift: 0}
   pose: &pose
     scene_from: labels
     optimizer: {name: adam, lr: 1e-3, weight_decay: 0, schedule: constant, lr_by_prefix: {pose/heatmap: 0}}

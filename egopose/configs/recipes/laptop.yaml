@@ -24,12 +24,15 @@ inpainting:
   imagenet: false
 heatmap:
   <<: *depth
-  steps: 3000
+  steps: 2400
+  batch_size: 32
+  optimizer: &muon {<<: *adam, name: muon, lr: 4e-3, weight_decay: 0.05}
   loss: {heatmap: 1}
+  augment: {<<: *augment, zoom: [0.88, 1.12], shift: 0.04}
 pose: &pose
   <<: *depth
   steps: 900
-  optimizer: {<<: *adam, lr: 4e-3, lr_by_prefix: {pose/heatmap: 5e-4}}
+  optimizer: {<<: *muon, lr_by_prefix: {pose/heatmap: 1e-3}}
   loss: {joints: 1, distance: 0, volume: 0.02, heatmap: 0}
   scene_from: prediction
 finetune:
