@@ -1,0 +1,67 @@
+import re
+import shlex
+import shutil
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from egopose.io.video import video_writer
+from tests.capture.rendered_boards import board_poses, wide_lens
+from tests.capture.test_calibration import film
+from tests.training.shortcuts import quick
+
+PROJECT = Path(__file__).parents[1]
+PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (PROJECT / "docs" / page).read_text(), re.DOTALL)
+
+
+def commands(page):
+    return [shlex.split(line, comments=True)[1:] for block in blocks(page, "sh") for line in block.splitlines()]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower(), anchor
+
+
+def test_the_camera_tutorial_runs(cli, samples, bundled):
+    """As written, but for a shorter adaptation."""
+    from egopose.capture.boards import Board
+    from egopose.models.framing import resample
+
+    lens = wide_lens(0.75)
+    film(Board(9, 6), lens, board_poses(np.random.default_rng(1), 16))
+    with video_writer(Path("walk.mp4")) as write:
+        for number, sample in enumerate(samples[:4]):
+            write(resample(sample.image, sample.camera, lens, smooth=True), number / 25)
+    shorter = ["--frames=9", "trainer.max_steps=1", "recipes.pose.batch_size=2", "sources.empty_rooms.options.frames=3"]
+    for command in commands("your-camera.md"):
+        cli(*command, *shorter * (command[0] == "adapt"))
+    assert {"overlay.mp4", "poses.bvh", "view.html"} <= {file.name for file in Path("walk").iterdir()}
+    assert np.abs(np.load("walk/poses.npz")["joints"][0] - samples[0].joints).mean() < 0.15
+
+
+def test_the_extension_example_runs(cli, synthetic, tmp_path, monkeypatch):
+    Path("my_ideas.py").write_text(blocks("extending.md", "python")[0])
+    Path("configs/experiment").mkdir(parents=True)
+    Path("configs/experiment/mine.yaml").write_text(blocks("extending.md", "yaml")[0])
+    # What installing the package would leave.
+    Path("my_ideas-1.dist-info").mkdir()
+    Path("my_ideas-1.dist-info/METADATA").write_text("Name: my_ideas\nVersion: 1\n")
+    groups = tomllib.loads(blocks("extending.md", "toml")[0])["project"]["entry-points"]
+    lines = [f"[{group}]\n{name} = {target}\n" for group in groups for name, target in groups[group].items()]
+    Path("my_ideas-1.dist-info/entry_points.txt").write_text("".join(lines))
+    monkeypatch.syspath_prepend(tmp_path)
+    shutil.copytree(synthetic, "data/my_lab")
+
+    train, evaluate = commands("extending.md")
+    cli(*train, *quick("data/my_lab", tmp_path))
+    assert re.search(r"Model: mine.*Data: my_lab.*Frames: 8.*pa_mpjpe", cli(*evaluate).out, re.DOTALL)
