@@ -1,10 +1,11 @@
-"""Two settings that together nearly double the speed of training on a CPU."""
+"""What training on a CPU needs, to be right and nearly twice as fast."""
 
 import ctypes
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -21,24 +22,28 @@ def keep_freed_memory() -> None:
 
 
 @contextmanager
-def depthwise_in_float32(network: nn.Module) -> Iterator[None]:
-    """oneDNN has no bfloat16 kernel for most depthwise gradients, and its fallback is ten times slower."""
-    depthwise = [module for module in network.modules() if _is_depthwise(module)]
-    for conv in depthwise:
-        conv.forward = partial(_in_float32, conv)
+def sound_convolutions(network: nn.Module) -> Iterator[None]:
+    """Train in float32 those convolutions that oneDNN's bfloat16 kernels get wrong or take long over."""
+    convolutions = [module for module in network.modules() if isinstance(module, nn.Conv2d | nn.Conv3d)]
+    for conv in convolutions:
+        conv.forward = partial(_forward, conv)  # type: ignore[method-assign]
     try:
         yield
     finally:
-        for conv in depthwise:
+        for conv in convolutions:
             del conv.forward
 
 
-def _is_depthwise(module: nn.Module) -> bool:
-    return isinstance(module, nn.Conv2d) and module.groups == module.in_channels > 1
+def _needs_float32(conv: nn.Conv2d | nn.Conv3d, features: Tensor) -> bool:
+    # Most depthwise gradients have only a fallback, which is ten times slower.
+    depthwise = conv.groups == conv.in_channels > 1
+    # The weight gradient of a kernel wider than its input reads and writes past its buffers.
+    overhangs = any(side < kernel for side, kernel in zip(features.shape[2:], conv.kernel_size, strict=True))
+    return features.is_cpu and conv.training and (depthwise or overhangs)
 
 
-def _in_float32(conv: nn.Module, features: Tensor) -> Tensor:
-    if not (features.is_cpu and conv.training):
+def _forward(conv: Any, features: Tensor) -> Tensor:
+    if not _needs_float32(conv, features):
         return type(conv).forward(conv, features)
     with torch.autocast("cpu", enabled=False):
         return type(conv).forward(conv, features.float()).to(features.dtype)

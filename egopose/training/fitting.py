@@ -20,7 +20,7 @@ from egopose.networks.layers import outermost_graphs
 from egopose.networks.rewrites import apply_rewrites
 from egopose.terminal import console, say
 from egopose.training.config import TrainConfig, TrainerConfig
-from egopose.training.cpu import depthwise_in_float32, keep_freed_memory
+from egopose.training.cpu import keep_freed_memory, sound_convolutions
 from egopose.training.logging import Report, build_loggers, close_loggers, validation_metrics
 from egopose.training.stages.base import Stage
 
@@ -66,7 +66,7 @@ def accelerated(stage: Stage, compiles: bool = False) -> AbstractContextManager[
     apply_rewrites(stage.pipeline.channels_last())
     for _, graph in outermost_graphs(stage.pipeline) if compiles else ():
         graph.forward = _compiled_while_training(graph)
-    return depthwise_in_float32(stage)
+    return sound_convolutions(stage)
 
 
 def _compiled_while_training(graph: nn.Module) -> Callable[..., Any]:
