@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -34,7 +34,9 @@ def synthesize(
     frames: Annotated[int, typer.Option(min=1)] = 8000,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     camera: options.CameraFile = None,
-    motions: Annotated[Path | None, typer.Option(help="A folder of BVH files, to add to our own motions.")] = None,
+    motions: Annotated[Path | None, typer.Option(help="A folder of BVH or AMASS files, to add to ours.")] = None,
+    scenes: Annotated[Path | None, typer.Option(help="A folder of meshes in metres, in place of our rooms.")] = None,
+    scene_up: Annotated[Literal["y", "z"] | None, typer.Option(help="The meshes' up axis.")] = None,
     mount: MountText = None,
     image_height: Annotated[int, typer.Option(help="In pixels; the width follows the camera.")] = 256,
     fps: Annotated[float, typer.Option(help="Low rates give more varied frames; high ones, smooth clips.")] = 2.5,
@@ -59,6 +61,8 @@ def synthesize(
         height=image_height,
         fps=fps,
         sequence_frames=sequence_frames,
+        scenes=scenes,
+        scene_up=scene_up,
         mount=parse_mount(mount),
         vary_lens=vary_lens,
         wearer=wearer,

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from egopose.errors import EgoposeError
+from egopose.extras import require
 from egopose.geometry.camera import Camera
 from egopose.geometry.skeleton import JOINT_NAMES
 from egopose.inference.estimator import Estimator
@@ -61,10 +62,7 @@ class _WholeModel(nn.Module):
 
 def export_onnx(estimator: Estimator, camera: Camera, path: Path) -> float:
     """For frames of `camera`. Gives the joints' mean distance from PyTorch's on a test frame, in metres."""
-    try:
-        import onnx
-    except ImportError:
-        raise EgoposeError("Export needs ONNX; install it with `pip install onnx`.") from None
+    onnx = require("onnx", "export")
     from egopose.inference.openvino_graphs import run_onnx
 
     require_vacant(path)

@@ -7,6 +7,7 @@ import re
 import warnings
 import zipfile
 from collections import OrderedDict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,19 +35,39 @@ _ALLOWED: dict[str, Any] = {
 }
 
 
+class Inert:
+    """Stands in for an object of another library, and only keeps its stored values."""
+
+    state: Any
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+
+# How protocols 0 to 2 spell an object, and a set in it.
+_FOR_OBJECTS: dict[str, Any] = {
+    **dict.fromkeys(("copy_reg._reconstructor", "copyreg._reconstructor"), lambda *_: Inert()),
+    **dict.fromkeys(("__builtin__.object", "builtins.object"), Inert),
+    **dict.fromkeys(("__builtin__.set", "builtins.set"), set),
+}
+
+
 class _DataUnpickler(pickle.Unpickler):
+    allowed: dict[str, Any]
+
     def find_class(self, module: str, name: str) -> Any:
-        if f"{module}.{name}" not in _ALLOWED:
+        if f"{module}.{name}" not in self.allowed:
             raise pickle.UnpicklingError(f"GLOBAL {module}.{name}")
-        return _ALLOWED[f"{module}.{name}"]
+        return self.allowed[f"{module}.{name}"]
 
 
-def read_pickle(path: Path) -> Any:
-    """Lists, dicts, numbers, text and NumPy arrays."""
-    content = io.BytesIO(require_file(path, MAX_PICKLE_BYTES).read_bytes())
+def read_pickle(path: Path, inert: Sequence[str] = ()) -> Any:
+    """Lists, dicts, numbers, text and NumPy arrays. Objects of the classes named in `inert` arrive as `Inert`."""
+    unpickler = _DataUnpickler(io.BytesIO(require_file(path, MAX_PICKLE_BYTES).read_bytes()), encoding="latin1")
+    unpickler.allowed = _ALLOWED | _FOR_OBJECTS | dict.fromkeys(inert, Inert) if inert else _ALLOWED
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _DataUnpickler(content, encoding="latin1").load()
+            return unpickler.load()
     except Exception as error:  # a damaged pickle can raise anything
         raise _refusal(path, error, "pickle") from None
 

@@ -1,6 +1,5 @@
 """Poses as CSV and JSON Lines, with the joints by name."""
 
-import csv
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,18 +10,15 @@ import numpy as np
 from egopose.geometry.skeleton import JOINT_NAMES
 from egopose.io.files import atomic
 from egopose.io.poses import FORMAT_VERSION, Poses
+from egopose.io.tables import write_table
 
 FIELDS = ("x", "y", "z", "u", "v", "confidence")
 
 
 def write_csv(path: Path, poses: Poses) -> None:
-    with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
-        writer = csv.writer(file)
-        writer.writerow(["frame", "time", "shows_wearer", *(f"{j}_{field}" for j in JOINT_NAMES for field in FIELDS)])
-        for name, time, shows_wearer, values in _rows(poses):
-            # A spreadsheet would run a file name such as =A1 as a formula.
-            text = f"'{name}" if str(name).startswith(("=", "+", "-", "@", "\t", "\r")) else name
-            writer.writerow([text, time, int(shows_wearer), *values.ravel().tolist()])
+    headings = ["frame", "time", "shows_wearer", *(f"{joint}_{field}" for joint in JOINT_NAMES for field in FIELDS)]
+    rows = ([name, time, int(shown), *values.ravel().tolist()] for name, time, shown, values in _rows(poses))
+    write_table(path, headings, rows)
 
 
 def write_json_lines(path: Path, poses: Poses) -> None:

@@ -1,41 +1,49 @@
 """The baked anny bodies, and posing them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
+from egopose.bodies.anny import BODIES_FILE, JOINT_BONES
+from egopose.bodies.rig import BONE_PARENTS, BONES, below, pair
+from egopose.bodies.skeleton import indices
 from egopose.geometry.skeleton import JOINT_NAMES
 from egopose.synthesis.posture import LEFTWARD, SIDE_SIGNS, Limbs, Motion, about, between, unit
-from egopose.synthesis.rig import BONE_PARENTS, BONES, below, pair
-
-BODIES_FILE = Path(__file__).parents[1] / "assets" / "bodies.npz"
 
 
-class Template:
-    """What all bodies share."""
+class Surface:
+    """A body mesh's triangles, and how much of each vertex belongs to an arm."""
+
+    def __init__(self, faces: Int[np.ndarray, "faces 3"], arm_share: Float[np.ndarray, "vertices"]) -> None:
+        self.faces, self.arm_share = faces, arm_share
+        corners = (faces.ravel(), np.repeat(np.arange(len(faces)), 3))
+        self._faces_at_vertex = sparse.csr_array(
+            (np.ones(faces.size, np.float32), corners), (len(arm_share), len(faces))
+        )
+
+    def normals(self, vertices: Float[np.ndarray, "vertices 3"]) -> Float[np.ndarray, "vertices 3"]:
+        a, b, c = (vertices.take(corner, 0) for corner in self.faces.T)
+        return unit(self._faces_at_vertex @ np.cross(b - a, c - a))
+
+
+class Template(Surface):
+    """What the generator's people share."""
 
     def __init__(self) -> None:
         with np.load(BODIES_FILE) as file:
-            self.mean, self.people, self.faces = file["mean"], file["people"], file["faces"]
+            self.mean, self.people, faces = file["mean"], file["people"], file["faces"]
             self.basis = file["basis"].astype(np.float32)
             weights = file["skin_weights"].astype(np.float32)
         self.weights = weights / weights.sum(1, keepdims=True)
         self.sparse_weights = sparse.csr_array(self.weights)
-        corners = (self.faces.ravel(), np.repeat(np.arange(len(self.faces)), 3))
-        self.faces_at_vertex = sparse.csr_array((np.ones(self.faces.size, np.float32), corners))
-        self.arm_share = self.share("left_shoulder") + self.share("right_shoulder")
+        super().__init__(faces, self.share("left_shoulder") + self.share("right_shoulder"))
 
     def share(self, bone: str) -> Float[np.ndarray, "vertices"]:
         """How much of each vertex moves with a bone and those below it."""
         return self.weights[:, below(bone)].sum(1)
-
-    def normals(self, vertices: Float[np.ndarray, "vertices 3"]) -> Float[np.ndarray, "vertices 3"]:
-        a, b, c = (vertices.take(corner, 0) for corner in self.faces.T)
-        return unit(self.faces_at_vertex @ np.cross(b - a, c - a))
 
 
 @cache
@@ -56,10 +64,14 @@ class Posed:
         return Posed(self.vertices + offsets.astype(np.float32), self.bones + offsets, self.rotations)
 
     def joints(self) -> Float[np.ndarray, "frames 15 3"]:
-        joints = self.bones[:, [BONES[name] for name in JOINT_NAMES]]
-        # SceneEgo's neck lies between anny's and the middle of the shoulders.
-        joints[:, 0] = (joints[:, 0] + self.bones[:, pair("shoulder")].mean(1)) / 2
-        return joints
+        return sceneego_joints(self.bones[:, JOINT_BONES])
+
+
+def sceneego_joints(body_joints: Float[np.ndarray, "frames 22 3"]) -> Float[np.ndarray, "frames 15 3"]:
+    joints = body_joints[:, indices(*JOINT_NAMES)]
+    # SceneEgo's neck lies between a body model's and the middle of the shoulders.
+    joints[:, 0] = (joints[:, 0] + body_joints[:, indices("left_shoulder", "right_shoulder")].mean(1)) / 2
+    return joints
 
 
 @dataclass(frozen=True)
@@ -68,16 +80,13 @@ class Body:
 
     vertices: Float[np.ndarray, "vertices 3"]
     bones: Float[np.ndarray, "bones 3"]
+    surface: Surface = field(default_factory=template)
 
     @staticmethod
     def person(index: int) -> "Body":
         shared = template()
         points = shared.mean + (shared.people[index] @ shared.basis).reshape(-1, 3)
         return Body(points[: -len(BONES)], points[-len(BONES) :].astype(np.float64))
-
-    @property
-    def faces(self) -> Int[np.ndarray, "faces 3"]:
-        return template().faces
 
     @property
     def height(self) -> float:

@@ -11,6 +11,7 @@ from egopose.io.calibration import StoredCamera
 from egopose.io.records import Record
 
 Split = Literal["train", "val", "test"]
+UpAxis = Literal["y", "z"]
 LensVariation = tuple[float, float, float]
 """A zoom about the principal point, then its shift in units of the image's height."""
 
@@ -42,7 +43,9 @@ class Manifest(Record):
     height: int = Field(ge=32, le=4096)
     camera: StoredCamera
     motions: dict[str, str]
-    """The SHA-256 of each BVH file, by name."""
+    """The SHA-256 of each motion file, by name."""
+    scenes: dict[str, str] = Field(default_factory=dict)
+    scene_up: UpAxis | None = None
     mount: Mount = Mount()
     vary_lens: bool = False
     wearer: bool = True

@@ -3,10 +3,9 @@
 import numpy as np
 from jaxtyping import Float32
 
+from egopose.geometry.casting import Vectors
 from egopose.synthesis.posture import unit
 from egopose.synthesis.textures import choose_texture, look_up
-
-Vectors = Float32[np.ndarray, "points 3"]
 
 
 class Lighting:

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float32, Int
 
+from egopose.bodies.rig import BONES
 from egopose.synthesis import materials
-from egopose.synthesis.body import Body, template
+from egopose.synthesis.body import Body
 from egopose.synthesis.materials import Palette
-from egopose.synthesis.rig import BONES
 from egopose.synthesis.textures import choose_texture, look_up
 
 SKIN, TOP, TROUSERS, SHOES, WATCH, HAIR, BEARD, LIPS = range(8)
@@ -50,7 +50,7 @@ class Outfit:
         from_shoulder = np.linalg.norm(
             np.c_[np.abs(naked.vertices[:, 0]), naked.vertices[:, 1:]] - at["left_shoulder"], axis=1
         )
-        along_arm = template().arm_share * from_shoulder / naked.length("left_shoulder", "left_wrist")
+        along_arm = naked.surface.arm_share * from_shoulder / naked.length("left_shoulder", "left_wrist")
         self.landmarks: Landmarks = np.c_[naked.vertices, along_arm].astype(np.float32)
         self.body = replace(naked, vertices=self._dress(rng, naked))
 
@@ -100,4 +100,4 @@ class Outfit:
         fullness = np.linalg.norm((outline - middle) / half, axis=1, keepdims=True).clip(0.6, 1)
         hanging = np.clip((self.neck[2] - 0.17 - vertices[trunk, 2:]) / 0.1, 0, 1) * rng.uniform(0, 0.9)
         vertices[trunk, :2] += (outline - middle) * (1 / fullness - 1) * hanging
-        return (vertices + template().normals(naked.vertices) * swell[:, None]).astype(np.float32)
+        return (vertices + naked.surface.normals(naked.vertices) * swell[:, None]).astype(np.float32)

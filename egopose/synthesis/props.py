@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from egopose.bodies.rig import BONES, pair
 from egopose.synthesis import materials
 from egopose.synthesis.body import Posed
 from egopose.synthesis.posture import frame_from, tilt
-from egopose.synthesis.rig import BONES, pair
 from egopose.synthesis.solids import Shape, Solid
 
 HOLDING_SHARE = 0.3

@@ -1,4 +1,4 @@
-"""Captured BVH motion as a `Motion`. It goes by joint positions, so rest pose and units do not matter."""
+"""Captured motion as a `Motion`. It goes by joint positions, so rest pose and units do not matter."""
 
 import re
 from dataclasses import replace
@@ -9,6 +9,7 @@ from jaxtyping import Float
 from scipy.ndimage import minimum_filter1d
 
 from egopose.errors import EgoposeError
+from egopose.io.amass import read_amass
 from egopose.io.bvh import BvhClip, read_bvh
 from egopose.synthesis import gestures
 from egopose.synthesis.activities import glance
@@ -28,10 +29,10 @@ _CALIBRATION_FRAMES = 400
 
 
 class Clip:
-    """One BVH file, turned so that z is up and measured in leg lengths."""
+    """One BVH or AMASS file, turned so that z is up and measured in leg lengths."""
 
     def __init__(self, path: Path) -> None:
-        self.name, self.bvh = path.stem, read_bvh(path)
+        self.name, self.bvh = path.stem, read_amass(path) if path.suffix.lower() == ".npz" else read_bvh(path)
         self.pairs = {role: [_find(self.bvh, path, role, side) for side in ("left", "right")] for role in _NAMES}
         self.head = _find(self.bvh, path, "head", "")
         rest = replace(self.bvh, values=0 * self.bvh.values[:1]).forward_kinematics()[0][0]

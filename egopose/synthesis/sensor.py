@@ -1,10 +1,10 @@
-"""What a small fisheye camera does to light: vignetting, exposure, blur and noise."""
+"""What a small camera does to light: vignetting, exposure, blur and noise."""
 
 import cv2
 import numpy as np
 from jaxtyping import Float32
 
-from egopose.geometry.camera import Camera
+from egopose.geometry.camera import Camera, PinholeCamera
 from egopose.io.images import Rgb
 
 
@@ -12,9 +12,11 @@ class Sensor:
     def __init__(self, rng: np.random.Generator, camera: Camera) -> None:
         width, height = camera.size
         half = min(camera.size) / 2
+        # An ordinary lens throws its circle well past the corners.
+        reach = np.hypot(width, height) if isinstance(camera, PinholeCamera) else half
         # The image circle is never quite about the principal point.
         u, v = camera.centre.numpy() + rng.normal(0, 0.015 * half, 2)
-        radius = np.hypot(np.arange(width) - u, np.arange(height)[:, None] - v) / half
+        radius = np.hypot(np.arange(width) - u, np.arange(height)[:, None] - v) / reach
         edge = np.clip((rng.uniform(0.94, 1.05) - radius) / rng.uniform(0.02, 0.16), 0, 1) ** 2
         falloff = (1 - rng.uniform(0, 0.75) * radius**2).clip(0)
         self.response = ((edge * falloff)[..., None] * rng.normal(1, 0.06, 3)).astype(np.float32)

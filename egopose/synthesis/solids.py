@@ -58,24 +58,69 @@ def _unit_mesh(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
     return vertices, np.array(mesh.faces)
 
 
+@dataclass(frozen=True, eq=False)
 class Mesh:
-    """Solids as triangles, each with its normal, material and the plane its texture lies in."""
+    """Triangles, each with its normal, material and the plane its texture lies in."""
 
-    def __init__(self, solids: Sequence[Solid]) -> None:
-        self.materials = list(dict.fromkeys(solid.material for solid in solids))
+    vertices: Float32[np.ndarray, "vertices 3"]
+    faces: Int[np.ndarray, "faces 3"]
+    normals: Float32[np.ndarray, "faces 3"]
+    texture_axes: Float32[np.ndarray, "faces 2 3"]
+    materials: list[Material]
+    material_ids: Int[np.ndarray, "faces"]
+    tints: Float32[np.ndarray, "vertices 3"] | None = None
+    """A scan's own colours, which multiply the material's."""
+
+    @staticmethod
+    def of(solids: Sequence[Solid]) -> "Mesh":
+        materials = list(dict.fromkeys(solid.material for solid in solids))
         vertices, faces, start = [], [], 0
         for solid in solids:
             corners, triangles = _unit_mesh(solid.shape)
             vertices.append((corners * solid.half_size) @ solid.rotation.T + solid.centre)
             faces.append(triangles + start)
             start += len(corners)
-        self.vertices: Float32[np.ndarray, "vertices 3"] = np.concatenate(vertices).astype(np.float32)
-        self.faces: Int[np.ndarray, "faces 3"] = np.concatenate(faces).astype(np.int32)
         counts = [len(triangles) for triangles in faces]
-        self.material_ids = np.repeat([self.materials.index(solid.material) for solid in solids], counts)
+        return _textured(
+            np.concatenate(vertices),
+            np.concatenate(faces),
+            np.repeat([solid.rotation.T for solid in solids], counts, 0),
+            materials,
+            np.repeat([materials.index(solid.material) for solid in solids], counts),
+        )
 
-        a, b, c = self.vertices[self.faces.T]
-        self.normals = unit(np.cross(b - a, c - a))
-        axes = np.repeat([solid.rotation.T for solid in solids], counts, 0).astype(np.float32)
-        facing = np.abs(np.einsum("fij,fj->fi", axes, self.normals)).argmax(1)
-        self.texture_axes = axes[np.arange(len(axes))[:, None], np.array([[1, 2], [0, 2], [0, 1]])[facing]]
+    @staticmethod
+    def scanned(scan: trimesh.Trimesh, otherwise: Material) -> "Mesh":
+        """In the scan's own colours if it has any."""
+        axes, ids = np.broadcast_to(np.eye(3), (len(scan.faces), 3, 3)), np.zeros(len(scan.faces), int)
+        if not isinstance(scan.visual, trimesh.visual.ColorVisuals) or not scan.visual.defined:
+            mesh = _textured(scan.vertices, scan.faces, axes, [otherwise], ids)
+            return replace(mesh, tints=np.ones_like(mesh.vertices))
+        mesh = _textured(scan.vertices, scan.faces, axes, [Material(np.ones(3), np.ones(3), 0, 1.0)], ids)
+        return replace(mesh, tints=(np.float32(scan.visual.vertex_colors[:, :3]) / 255) ** 2.2)
+
+    def __add__(self, other: "Mesh") -> "Mesh":
+        return Mesh(
+            np.concatenate([self.vertices, other.vertices]),
+            np.concatenate([self.faces, other.faces + len(self.vertices)]),
+            np.concatenate([self.normals, other.normals]),
+            np.concatenate([self.texture_axes, other.texture_axes]),
+            self.materials + other.materials,
+            np.concatenate([self.material_ids, other.material_ids + len(self.materials)]),
+            np.concatenate([np.ones_like(m.vertices) if m.tints is None else m.tints for m in (self, other)]),
+        )
+
+    def as_trimesh(self) -> trimesh.Trimesh:
+        return trimesh.Trimesh(self.vertices, self.faces, process=False)
+
+
+def _textured(
+    vertices: np.ndarray, faces: np.ndarray, axes: np.ndarray, materials: list[Material], ids: np.ndarray
+) -> Mesh:
+    """A face's texture lies in the plane of the two of its `axes` that it faces least."""
+    vertices, faces, axes = np.array(vertices, np.float32), np.array(faces, np.int32), axes.astype(np.float32)
+    a, b, c = vertices[faces.T]
+    normals = unit(np.cross(b - a, c - a))
+    facing = np.abs(np.einsum("fij,fj->fi", axes, normals)).argmax(1)
+    texture_axes = axes[np.arange(len(axes))[:, None], np.array([[1, 2], [0, 2], [0, 1]])[facing]]
+    return Mesh(vertices, faces, normals, texture_axes, materials, ids)

@@ -1,21 +1,26 @@
 """One sequence, ready to render: a dressed person moving in a room with a camera on their head."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
 
+from egopose.bodies.rig import BONES, pair
 from egopose.errors import EgoposeError
+from egopose.geometry.rigid import Rigid, rigid
 from egopose.synthesis import activities
 from egopose.synthesis.body import Body, Posed, template
+from egopose.synthesis.furniture import Piece
 from egopose.synthesis.layout import Mount
 from egopose.synthesis.outfit import Outfit
-from egopose.synthesis.posture import tilt
+from egopose.synthesis.posture import Motion, tilt
 from egopose.synthesis.props import Prop, choose_prop
+from egopose.synthesis.renderer import Person, Renderer, Rendering
 from egopose.synthesis.retargeting import Clip
-from egopose.synthesis.rig import BONES, pair
 from egopose.synthesis.rooms import build_room
+from egopose.synthesis.scans import Scan
 from egopose.synthesis.solids import Mesh
 from egopose.synthesis.supports import DoesNotFit, support
 
@@ -43,11 +48,39 @@ class Staging:
         """In each frame's camera."""
         return (self.posed.joints() - self.world_from_camera[:, None, :3, 3]) @ self.world_from_camera[:, :3, :3]
 
+    def render(self, renderer: Renderer, frame: int, wearer: bool = True) -> Rendering:
+        if not wearer:
+            return renderer.render(self.world_from_camera[frame])
+        held = self.prop.held(self.posed, frame) if self.prop else None
+        return renderer.render(self.world_from_camera[frame], [Person(self.outfit, self.posed.vertices[frame])], held)
+
 
 def stage(
-    rng: np.random.Generator, person: int, times: Float[np.ndarray, "frames"], clips: Sequence[Clip], mount: Mount
+    rng: np.random.Generator,
+    person: int,
+    times: Float[np.ndarray, "frames"],
+    clips: Sequence[Clip],
+    mount: Mount,
+    scan: Scan | None = None,
 ) -> Staging:
     outfit = Outfit(rng, Body.person(person))
+    for motion, posed, supports in performances(rng, outfit.body, times, clips):
+        try:
+            world_from_camera = _mount_camera(rng, posed, mount)
+            swept = np.concatenate([posed.vertices[:, ::12].reshape(-1, 3), world_from_camera[:, :3, 3]])
+            room = scan.around(rng, swept, supports) if scan else Mesh.of(build_room(rng, swept, supports))
+        except DoesNotFit:
+            continue
+        return Staging(motion.name, outfit, posed, choose_prop(rng), room, world_from_camera)
+    if scan:
+        raise EgoposeError(f"{scan.path} has no free floor to move on; check its units and its up axis.")
+    raise EgoposeError("No motion kept the camera clear of the body for a whole sequence; use shorter sequences.")
+
+
+def performances(
+    rng: np.random.Generator, body: Body, times: Float[np.ndarray, "frames"], clips: Sequence[Clip]
+) -> Iterator[tuple[Motion, Posed, Piece]]:
+    """Motions with the furniture that they rest on, for the caller to take the first that suits it."""
     activity = None if clips and rng.random() < CAPTURED_SHARE else activities.choose_activity(rng)
     for attempt in range(ATTEMPTS):
         if activity is None and attempt < ATTEMPTS // 2:
@@ -57,26 +90,20 @@ def stage(
             # An activity gets several tries, so that the hard ones are not under-represented.
             activity = activity if activity and attempt % 10 < 9 else activities.choose_activity(rng)
             motion = activities.perform(activity, rng, times)
-        try:
-            posed, supports = support(rng, outfit.body, motion, outfit.body.pose(motion))
-            world_from_camera = _mount_camera(rng, posed, mount)
-        except DoesNotFit:
-            continue
-        swept = np.concatenate([posed.vertices[:, ::12].reshape(-1, 3), world_from_camera[:, :3, 3]])
-        room = Mesh(build_room(rng, swept, supports))
-        return Staging(motion.name, outfit, posed, choose_prop(rng), room, world_from_camera)
-    raise EgoposeError("No motion kept the camera clear of the body for a whole sequence; use shorter sequences.")
+        with suppress(DoesNotFit):
+            yield motion, *support(rng, body, motion, body.pose(motion))
+
+
+def camera_on_head(rng: np.random.Generator, head: np.ndarray, eyes: np.ndarray, mount: Mount) -> Rigid:
+    """`head` turns axes that point left, back and up; `eyes` is the point between them."""
+    turn = head @ tilt(rng.uniform(-TILT_SPREAD, TILT_SPREAD) - (mount.pitch, 0, 0)) @ _LOOKING_DOWN
+    offset = rng.uniform(-OFFSET_SPREAD, OFFSET_SPREAD) - (mount.right, mount.forward, mount.down)
+    return rigid(turn, eyes + head @ offset)
 
 
 def _mount_camera(rng: np.random.Generator, posed: Posed, mount: Mount) -> Float[np.ndarray, "frames 4 4"]:
-    head = posed.rotations[:, BONES["head"]]
-    world_from_camera = np.tile(np.eye(4), (len(head), 1, 1))
-    world_from_camera[:, :3, :3] = (
-        head @ tilt(rng.uniform(-TILT_SPREAD, TILT_SPREAD) - (mount.pitch, 0, 0)) @ _LOOKING_DOWN
-    )
-    # The head's axes point left, back and up.
-    offset = rng.uniform(-OFFSET_SPREAD, OFFSET_SPREAD) - (mount.right, mount.forward, mount.down)
-    world_from_camera[:, :3, 3] = posed.bones[:, pair("eye")].mean(1) + head @ offset
+    eyes = posed.bones[:, pair("eye")].mean(1)
+    world_from_camera = camera_on_head(rng, posed.rotations[:, BONES["head"]], eyes, mount)
     others = posed.vertices[:, template().share("head") < 0.5] - world_from_camera[:, None, :3, 3].astype(np.float32)
     if np.square(others).sum(-1).min() < LENS_CLEARANCE**2 or world_from_camera[:, 2, 3].min() < 0.1:
         raise DoesNotFit

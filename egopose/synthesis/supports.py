@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from egopose.bodies.rig import pair
 from egopose.synthesis import furniture, materials
 from egopose.synthesis.activities import STAIR_GOING
 from egopose.synthesis.body import Body, Posed, template
 from egopose.synthesis.furniture import Piece
 from egopose.synthesis.posture import UP, Motion, about
-from egopose.synthesis.rig import pair
 from egopose.synthesis.solids import spanning
 
 Rng = np.random.Generator

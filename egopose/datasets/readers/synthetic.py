@@ -25,6 +25,8 @@ class Options(Record):
     seed: int | None = None
     camera: str | None = None
     motions: Path | None = None
+    scenes: Path | None = None
+    scene_up: layout.UpAxis | None = None
     height: int | None = None
     mount: Mount | None = None
     vary_lens: bool | None = None
@@ -93,8 +95,8 @@ class SyntheticReader(Reader[Options]):
             wanted["camera"] = find_camera(self.options.camera)
         if (self.root / layout.MANIFEST).exists():
             begun = read_versioned(Manifest, self.root / layout.MANIFEST)
-            if begun.motions and not self.options.motions:
-                return  # only the command that began it knows where its motions are
-            stored = {name: value for name, value in begun if name not in ("format_version", "motions")}
+            if (begun.motions and not self.options.motions) or (begun.scenes and not self.options.scenes):
+                return  # only the command that began it knows where its files are
+            stored = {name: value for name, value in begun if name not in ("format_version", "motions", "scenes")}
             wanted = stored | {"camera": begun.camera.camera()} | wanted
         generator.synthesize(self.root, **wanted, splits=splits)

@@ -1,4 +1,4 @@
-"""Bake anny's adults into assets/bodies.npz: `pip install ".[bake]"; python -m egopose.synthesis.bake`.
+"""Bake anny's adults into assets/bodies.npz: `pip install ".[bake]"; python -m egopose.bodies.bake`.
 
 anny takes most of a minute and 790 MB to load for the first time. The baked file holds what the
 renderer needs of it: a lighter mesh, skin weights on our rig, and 2,000 people in a linear basis.
@@ -9,9 +9,9 @@ import torch
 import trimesh
 from scipy.spatial import KDTree
 
+from egopose.bodies.anny import BODIES_FILE
+from egopose.bodies.rig import ANNY_SOURCES
 from egopose.io.files import atomic
-from egopose.synthesis.body import BODIES_FILE
-from egopose.synthesis.rig import ANNY_SOURCES
 
 PEOPLE = 2000
 COMPONENTS = 24

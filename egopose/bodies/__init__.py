@@ -1,0 +1,1 @@
+"""Parametric bodies: SMPL, SMPL-X and anny behind one interface."""

@@ -1,0 +1,68 @@
+"""A user's scene mesh as a room: its floor is found, and it is turned and shifted until the motion fits."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from jaxtyping import Float
+from scipy.spatial import KDTree
+
+from egopose.errors import EgoposeError
+from egopose.geometry.casting import Caster
+from egopose.geometry.rigid import moved, rigid
+from egopose.io.meshes import read_mesh
+from egopose.synthesis import materials
+from egopose.synthesis.furniture import Piece
+from egopose.synthesis.layout import UpAxis
+from egopose.synthesis.posture import LEFTWARD, UP, about
+from egopose.synthesis.solids import Mesh
+from egopose.synthesis.supports import DoesNotFit
+
+PLACEMENTS = 40
+CLEARANCE = 0.08
+FLOOR_TOLERANCE = 0.04
+WIDTHS = (1.5, 150.0)
+_SAMPLES_PER_SQUARE_METRE = 800
+_MAX_SAMPLES = 2_000_000
+
+
+class Scan:
+    def __init__(self, path: Path, up: UpAxis | None) -> None:
+        self.path, self.mesh = path, read_mesh(path)
+        if up == "y":
+            self.mesh.apply_transform(rigid(about(LEFTWARD, np.pi / 2)))
+        if not WIDTHS[0] < (width := self.mesh.extents[:2].max()) < WIDTHS[1]:
+            raise EgoposeError(f"{path} is {width:.4g} across; give scenes in metres, up to {WIDTHS[1]:g} wide.")
+        count = int(np.clip(self.mesh.area * _SAMPLES_PER_SQUARE_METRE, 100, _MAX_SAMPLES))
+        points, faces = trimesh.sample.sample_surface(self.mesh, count, seed=0)[:2]
+        heights = points[np.abs(self.mesh.face_normals[faces, 2]) > 0.9, 2]
+        if not len(heights):
+            raise EgoposeError(f"{path} has no level floor; check its up axis.")
+        # The floor is the lowest large level, or the top of a slab that starts there.
+        levels, areas = np.unique((heights / FLOOR_TOLERANCE).round() * FLOOR_TOLERANCE, return_counts=True)
+        large = levels[areas > 0.3 * areas.max()]
+        floor = np.median(heights[np.abs(heights - large[large < large[0] + 0.25][-1]) < FLOOR_TOLERANCE])
+        self.mesh.apply_translation(-floor * UP)
+        points = points - floor * UP
+        self.spots = points[np.abs(points[:, 2]) < FLOOR_TOLERANCE] * (1, 1, 0)
+        self.obstacles = KDTree(points[points[:, 2] > FLOOR_TOLERANCE])
+        self.caster = Caster(self.mesh.vertices, self.mesh.faces)
+
+    def around(self, rng: np.random.Generator, swept: Float[np.ndarray, "points 3"], supports: Piece) -> Mesh:
+        """The scene in the motion's frame, with floor under all of `swept` and nothing touching it."""
+        for _ in range(PLACEMENTS):
+            scan_from_world = rigid(about(UP, rng.uniform(0, 2 * np.pi)), self.spots[rng.integers(len(self.spots))])
+            points = moved(scan_from_world, swept)
+            drops = self.caster.distances(points * (1, 1, 0) + 0.3 * UP, -UP)
+            if (np.abs(drops - 0.3) < FLOOR_TOLERANCE).all() and self._is_free(points):
+                mesh = self.mesh.copy().apply_transform(np.linalg.inv(scan_from_world))
+                room = Mesh.scanned(mesh, replace(materials.flooring(rng), gloss=0.0))
+                return room + Mesh.of(supports) if supports else room
+        raise DoesNotFit
+
+    def _is_free(self, points: np.ndarray) -> bool:
+        """Near no surface, and not inside a large closed thing either, whose top would show from below."""
+        if np.isfinite(self.obstacles.query(points, distance_upper_bound=CLEARANCE)[0]).any():
+            return False
+        return not self.caster.distances(points[points[:, 2].argmax()], UP) < 0.2
