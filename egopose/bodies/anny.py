@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from egopose.bodies.model import SHAPE_VALUES, BodyModel, ModelArrays
+from egopose.bodies.model import BodyModel, ModelArrays
 from egopose.bodies.rig import BONE_PARENTS, BONES, below
-from egopose.bodies.skeleton import BODY_JOINTS, LANDMARKS
+from egopose.bodies.skeleton import BODY_JOINTS, LANDMARKS, SHAPE_VALUES
 
 BODIES_FILE = Path(__file__).parents[1] / "assets" / "bodies.npz"
 MODEL_FROM_BAKED = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from egopose.bodies.model import SHAPE_VALUES, BodyParameters
+from egopose.bodies.model import BodyParameters
+from egopose.bodies.skeleton import SHAPE_VALUES
 from egopose.bodies.smpl import DETAILS
 from egopose.errors import UnreadableFile
 from egopose.io.files import write_bytes

@@ -11,8 +11,6 @@ from torch import Tensor, nn
 
 from egopose.bodies.skeleton import BODY_JOINTS, BODY_PARENTS, sources_of
 
-SHAPE_VALUES = 10
-
 
 @dataclass(frozen=True)
 class BodyParameters:

@@ -1,5 +1,7 @@
 """The joints that every body model has, in SMPL's order, and the surface points that detectors mark."""
 
+SHAPE_VALUES = 10
+
 _PARENT_OF = {
     "pelvis": None,
     "left_hip": "pelvis",

@@ -11,8 +11,8 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from egopose.bodies.model import SHAPE_VALUES, Bodies, BodyModel, BodyParameters, ModelArrays
-from egopose.bodies.skeleton import BODY_JOINTS, LANDMARKS
+from egopose.bodies.model import Bodies, BodyModel, BodyParameters, ModelArrays
+from egopose.bodies.skeleton import BODY_JOINTS, LANDMARKS, SHAPE_VALUES
 from egopose.errors import EgoposeError
 from egopose.extras import require
 from egopose.io.arrays import read_arrays

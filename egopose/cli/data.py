@@ -12,7 +12,7 @@ app = typer.Typer(help="Work with data sets.", no_args_is_help=True, rich_markup
 
 @app.command()
 def check(
-    name: Annotated[str, typer.Argument(help="synthetic, sceneego, egogta, egopw, egopw_scene, nyu…")],
+    name: Annotated[str, typer.Argument(help="synthetic, sceneego, egogta, egopw, egobody, you2me…")],
     root: options.DataRoot = None,
     option: options.DataOptions = None,
     out: Annotated[
@@ -28,12 +28,14 @@ def check(
 
     reader = options.open_data(name, root, option)
     findings = checking.check(reader)
-    columns = [column for column in next(iter(findings.splits.values())) if column != "skipped"]
+    columns = [column for column in next(iter(findings.splits.values())) if column not in ("skipped", "missing")]
     print(f"{reader.name} at {reader.root}")
     show(table(["split", *columns], [[s, *(f"{c[key]:,}" for key in columns)] for s, c in findings.splits.items()]))
     for split, counts in findings.splits.items():
         for cause, count in counts["skipped"].items():
             print(f"{split}: skipped {count:,} with {cause}")
+        for what, count in counts["missing"].items():
+            print(f"{split}: missing {what}: {count:,}")
     print(
         *(f"Problem: {problem}" for problem in findings.problems) if findings.problems else ["No problems found."],
         sep="\n",

@@ -2,17 +2,13 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from egopose.cli import options
 from egopose.cli.options import SplitName
 from egopose.errors import EgoposeError
-
-if TYPE_CHECKING:
-    from egopose.evaluation.protocol import Protocol
-    from egopose.evaluation.scores import Scores
 
 
 class Scene(StrEnum):
@@ -26,6 +22,9 @@ class Breakdown(StrEnum):
     joint = "joint"
     sequence = "sequence"
     visibility = "visibility"
+    truncation = "truncation"
+    blur = "blur"
+    distance = "distance"
 
 
 def evaluate(
@@ -39,45 +38,55 @@ def evaluate(
     root: options.DataRoot = None,
     option: options.DataOptions = None,
     split: SplitName = SplitName.test,
-    predictions: Annotated[Path | None, typer.Option(help="Score this .npz against --truth, not a model.")] = None,
+    predictions: Annotated[
+        Path | None, typer.Option(help="Score this .npz, against --truth or EgoBody, in place of a model.")
+    ] = None,
     truth: Annotated[Path | None, typer.Option(help="An .npz with `joints`, and best with `frames`.")] = None,
     compare: Annotated[Path | None, typer.Option(help="A second model or .npz, for a paired comparison.")] = None,
     scene: Annotated[Scene, typer.Option(help="The scene that the pose network is given.")] = Scene.predicted,
     height: Annotated[bool, typer.Option("--height", help="Give the model each wearer's true height.")] = False,
     by: Annotated[list[Breakdown] | None, typer.Option(help="Also print this breakdown.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Score only this many frames, evenly spread.")] = None,
+    processes: Annotated[int, typer.Option(min=1, help="Share the frames among processes, and GPUs.")] = 1,
     precision: options.Precision = "fp32",
     device: options.Device = "auto",
     json: options.JsonFile = None,
 ) -> None:
     """Score a model on a data set, or a file of poses against the truth."""
-    from egopose.evaluation import report
+    from egopose.datasets.interactee import InteracteeReader
+    from egopose.evaluation import benchmark, report
+    from egopose.evaluation.body_metrics import body_metric_names
+    from egopose.evaluation.files import evaluate_files
+    from egopose.evaluation.protocol import Protocol
     from egopose.evaluation.scores import metric_names
+    from egopose.inference import scoring
     from egopose.io.records import write_json
     from egopose.terminal import show
 
-    metrics = metric_names(metric or [])
     if json:
         report.require_replaceable(json)
-    if predictions or truth:
-        if not (predictions and truth) or weights or root:
-            raise EgoposeError("--predictions and --truth go together, and without --weights or --root.")
-        from egopose.evaluation.files import evaluate_files
-
-        scores, about = (
-            evaluate_files(predictions, truth, metrics),
-            {"predictions": str(predictions), "truth": str(truth)},
-        )
+    from_files = truth or (predictions and data == "synthetic")
+    if (predictions and weights) or (from_files and (root or not (predictions and truth))):
+        raise EgoposeError("--predictions and --truth go together, and without --weights or --root.")
+    reader = None if from_files else options.open_data(data, root, option)
+    if predictions and truth:
+        metrics = metric_names(metric or [])
+        scores = evaluate_files(predictions, truth, metrics)
+        about = {"predictions": str(predictions), "truth": str(truth)}
         other = compare and evaluate_files(compare, truth, metrics)
+    elif isinstance(reader, InteracteeReader):
+        if scene != Scene.predicted or height or processes > 1:
+            raise EgoposeError(f"--scene, --height and --processes are not for {reader.name}; leave them out.")
+        names = tuple(body_metric_names(metric or []))
+        task = benchmark.Benchmark(reader, split.value, names, limit, Breakdown.blur in (by or ()))
+        scores, about = scoring.score_interactee(task, predictions or weights, precision, device)
+        other = compare and scoring.score_interactee(task, compare, precision, device)[0]
+    elif reader and not predictions:
+        protocol = Protocol(reader, split.value, tuple(metric_names(metric or [])), scene.value, height, limit)
+        scores, about = scoring.score_wearer(protocol, weights, precision, device, processes)
+        other = compare and scoring.score_wearer(protocol, compare, precision, device, processes)[0]
     else:
-        from egopose.evaluation.protocol import Protocol
-        from egopose.models.folder import ModelFolder, newest_complete
-
-        model = ModelFolder.open(weights) if weights else newest_complete(Path("checkpoints"))
-        reader = options.open_data(data, root, option)
-        protocol = Protocol(reader, split.value, tuple(metrics), scene.value, height, limit)
-        scores, about = _score_model(model.path if model else None, protocol, precision, device)
-        other = compare and _score_model(compare, protocol, precision, device)[0]
+        raise EgoposeError(f"--predictions needs --truth, except on egobody and you2me; {data} is neither.")
 
     summary = report.summarise(scores, **about)
     if other:
@@ -88,23 +97,8 @@ def evaluate(
         print(f"{name.capitalize()}: {value}")
     for table in report.tables(summary, by or ()):
         show(table)
+    if data.lower() == "egobody":
+        print("Quoted from EgoBody's paper, on its whole test set:")
+        show(benchmark.published_table())
     if json:
         write_json(json, summary)
-
-
-def _score_model(
-    weights: Path | None, protocol: "Protocol", precision: str, device: str
-) -> tuple["Scores", dict[str, Any]]:
-    from egopose.inference.loading import describe, load
-
-    estimator = load(weights, precision, device)
-    about = {
-        "model": describe(estimator),
-        "precision": estimator.engine.name,
-        "data": f"{protocol.reader.name} ({protocol.reader.root})",
-        "split": protocol.split,
-        "camera": "the data set's",
-        "scene": protocol.scene,
-        "height": "given" if protocol.gives_height else "not given",
-    }
-    return protocol.run(estimator, estimator.model.card.mean_pose), about

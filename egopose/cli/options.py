@@ -47,8 +47,9 @@ def key_values(pairs: list[str] | None, option: str) -> dict[str, Any]:
 
 
 def open_data(name: str, root: Path | None, options: list[str] | None) -> Any:
-    """The default synthetic set renders on first use."""
+    """The default synthetic sets render on first use."""
     from egopose.datasets.registry import open_dataset
 
-    render = {"render": True} if name.lower() == "synthetic" and root is None else {}
+    settings: dict[str, Any] = {"synthetic": True, "egobody_synthetic": {}}
+    render = {"render": settings[name.lower()]} if name.lower() in settings and root is None else {}
     return open_dataset(name.lower(), root, render | key_values(options, "--option"))

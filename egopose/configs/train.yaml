@@ -1,9 +1,9 @@
 defaults:
   - _self_
-  - stage: all
   - recipes: laptop
   - model: small
   - data: synthetic
+  - stage: all  # after model and data, which a stage may choose
   - trainer: default
   - logger: wandb
   - experiment: null

@@ -75,7 +75,9 @@ class FrameCache:
                 if len(digests) % _CHUNK == 0:
                     database.commit()
         return [
-            digest if frame.depth_scale == 1 else _digest((digest, frame.depth_scale))
+            digest
+            if frame.depth_scale == 1 and not frame.box
+            else _digest((digest, frame.depth_scale, frame.box, frame.camera and frame.camera.fingerprint()))
             for frame, digest in zip(frames, digests, strict=True)
         ]
 
@@ -137,9 +139,8 @@ class CachedFrames:
         )
         frame = self.index.frames[place]
         labels = mask and decode(mask, cv2.IMREAD_UNCHANGED)
-        return Sample(
-            decode(image), _camera(camera), frame.joints, labels, with_body, scene, frame.body_height, frame.floor
-        )
+        small_labels = frame.body_height, frame.floor, frame.cropped_body()
+        return Sample(decode(image), _camera(camera), frame.joints, labels, with_body, scene, *small_labels)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_connections": {}}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from egopose.datasets.interactee import InteracteeReader
 from egopose.datasets.reader import FrameRef, Index, Reader
 from egopose.datasets.sample import MAP_LABELS, Sample
 from egopose.errors import UnreadableFile
@@ -16,10 +17,11 @@ from egopose.geometry.depth import MAX_DEPTH
 from egopose.geometry.skeleton import JOINT_NAMES, STANDARD_BONE_LENGTHS, bone_lengths
 from egopose.io.files import sha256
 from egopose.io.images import Rgb
+from egopose.models.framing import image_size
 from egopose.synthesis.layout import Split
 from egopose.viz.layout import captioned, scaled_to, tile
 from egopose.viz.maps import colour_depth, tint_mask
-from egopose.viz.skeleton import draw_pose
+from egopose.viz.skeleton import draw_body, draw_pose
 
 DECODED_FRAMES = 24
 PICTURED_FRAMES = 4
@@ -42,9 +44,14 @@ class Findings:
 def check(reader: Reader[Any]) -> Findings:
     findings = Findings()
     indexes = {split: reader.index(split) for split in reader.splits}
+    labels = ("body",) if isinstance(reader, InteracteeReader) else ("joints", *MAP_LABELS)
     for split, index in indexes.items():
-        findings.splits[split] = _counts(index)
-        problems = [*_pose_problems(index.frames, reader), *_decode_some(reader, split, index, findings.pictures)]
+        findings.splits[split] = _counts(index, labels) | {"missing": dict(reader.missing(split))}
+        problems = [
+            *_pose_problems(index.frames, reader),
+            *_body_problems(index.frames),
+            *_decode_some(reader, split, index, findings.pictures),
+        ]
         findings.problems += [f"{split}: {problem}" for problem in problems]
     for first, second in combinations(indexes, 2):
         if shared := _shared_images(indexes[first].frames, indexes[second].frames):
@@ -54,7 +61,7 @@ def check(reader: Reader[Any]) -> Findings:
     return findings
 
 
-def _counts(index: Index) -> dict[str, Any]:
+def _counts(index: Index, labels: tuple[str, ...]) -> dict[str, Any]:
     numbers = defaultdict(list)
     for frame in index.frames:
         numbers[frame.sequence].append(frame.number)
@@ -62,7 +69,7 @@ def _counts(index: Index) -> dict[str, Any]:
     return {
         "sequences": len(numbers),
         "frames": len(index.frames),
-        **{label: sum(getattr(f, label) is not None for f in index.frames) for label in ("joints", *MAP_LABELS)},
+        **{label: sum(getattr(f, label) is not None for f in index.frames) for label in labels},
         "gaps": int((steps > 1).sum()),
         "skipped": dict(+index.skipped),
     }
@@ -84,6 +91,17 @@ def _pose_problems(frames: list[FrameRef], reader: Reader[Any]) -> list[str]:
     if reader.joints_in_camera_frame and (neck := float(joints[:, 0].norm(dim=-1).median())) > 0.7:
         problems.append(f"the neck is {neck:.2f} m from the camera, so the poses are not in its frame")
     return problems
+
+
+def _body_problems(frames: list[FrameRef]) -> list[str]:
+    """A wrong link in the chain of calibrations leaves the fitted body beside the detected one."""
+    astray = []
+    for frame in frames:
+        if frame.body and frame.box and frame.camera:
+            joints = torch.from_numpy(frame.body.joints)
+            offsets = (frame.camera.project(joints) - torch.tensor(frame.box[:2])).abs().amax(1)
+            astray += [frame.name] * (not (frame.camera.sees(joints) & (offsets < frame.box[2] / 2)).any())
+    return [f"{len(astray):,} fitted bodies lie outside their detection's box, as in {astray[0]}"] if astray else []
 
 
 def _decode_some(reader: Reader[Any], split: Split, index: Index, pictures: list[list[Rgb]]) -> list[str]:
@@ -110,6 +128,8 @@ def _draw(sample: Sample, caption: str, reprojects: bool) -> list[Rgb]:
     image = posed = scaled_to(sample.image, _TILE_HEIGHT)
     if reprojects and sample.joints is not None:
         posed = draw_pose(image, torch.from_numpy(sample.joints), sample.camera)
+    if reprojects and sample.body:
+        posed = draw_body(image, sample.camera.resized(image_size(image)).project(torch.from_numpy(sample.body.joints)))
     maps = sample.maps()
     masks = [] if maps.mask is None else [tint_mask(image, maps.mask)]
     depths = [colour_depth(depth) for depth in (maps.depth_with_body, maps.scene_depth) if depth is not None]

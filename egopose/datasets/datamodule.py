@@ -67,7 +67,9 @@ class FramesDataModule(LightningDataModule):
 
     def mean_pose(self) -> np.ndarray | None:
         """Over the training frames that have joints."""
-        poses = [f.joints for source in self.training.sources for f in source.index.frames if f.joints is not None]
+        frames = [frame for source in self.training.sources for frame in source.index.frames]
+        poses = [f.joints for f in frames if f.joints is not None]
+        poses += [f.body.joints - f.body.joints[0] for f in frames if f.body]
         return np.array(poses, np.float64).mean(0) if poses else None
 
     def train_dataloader(self) -> DataLoader[Sample]:

@@ -11,12 +11,13 @@ import numpy as np
 from jaxtyping import Float32
 
 from egopose.datasets.layouts import require_metres
-from egopose.datasets.sample import Label, Sample
+from egopose.datasets.sample import BodyLabels, Label, Sample
 from egopose.errors import EgoposeError
 from egopose.geometry.camera import Camera
 from egopose.geometry.depth import clean_depth
 from egopose.io.images import DepthMap, read_exr, read_rgb
 from egopose.io.records import Record, validate
+from egopose.models.crops import Crop
 from egopose.models.framing import fit_camera, image_size
 from egopose.synthesis.layout import Split
 
@@ -41,10 +42,19 @@ class FrameRef:
     camera: Camera | None = None
     """Where it differs from the reader's."""
     depth_scale: float = 1.0
+    box: tuple[float, float, float] | None = None
+    """The centre and side of a square about the other person, whose labels are `body`."""
+    body: BodyLabels | None = None
 
     @property
     def name(self) -> str:
         return f"{self.sequence}/{self.image.name}"
+
+    def cropped_body(self) -> BodyLabels | None:
+        """In the frame of the crop about `box`."""
+        if not (self.body and self.box and self.camera):
+            return self.body
+        return self.body.turned(Crop.around(self.camera, self.box).source_from_crop.T)
 
     def files(self) -> list[Path | None]:
         return [self.image, self.mask, self.depth_with_body, self.scene_depth]
@@ -114,6 +124,10 @@ class Reader(ABC, Generic[OptionsType]):
     def decoding_options(self) -> dict[str, Any]:
         """The options that change what `load` makes of the same files."""
         return {}
+
+    def missing(self, split: Split) -> Counter[str]:
+        """Counts of what the download lacks, beyond the frames that are skipped."""
+        return Counter()
 
     def index(self, split: Split) -> Index:
         if split not in self.splits:

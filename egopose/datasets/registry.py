@@ -19,8 +19,11 @@ BUILT_IN = {
         "mo2cap2": "Mo2Cap2Reader",
         "nyu": "NyuReader",
         "lip": "LipReader",
+        "egobody": "EgoBodyReader",
+        "you2me": "You2MeReader",
     }.items()
 }
+BUILT_IN["egobody_synthetic"] = BUILT_IN["egobody"]
 
 
 def open_dataset(name: str, root: Path | None = None, options: Mapping[str, Any] | None = None) -> Reader[Any]:

@@ -1,24 +1,55 @@
 """The one record that every reader yields: metres, camera frame, RGB, distance along the ray."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
+import cv2
 import numpy as np
 import torch
 from jaxtyping import Float, Float32, UInt8
 from torch import Tensor
 
+from egopose.bodies.skeleton import BODY_JOINTS, MIRRORED_BODY, SHAPE_VALUES
 from egopose.geometry.camera import Camera
 from egopose.geometry.skeleton import JOINT_COUNT
 from egopose.io.images import DepthMap, Rgb
 from egopose.prediction import Maps
 
-Label = Literal["joints", "mask", "depth_with_body", "scene_depth"]
+Label = Literal["joints", "mask", "depth_with_body", "scene_depth", "body"]
 MAP_LABELS: tuple[Label, ...] = ("mask", "depth_with_body", "scene_depth")
 
 UNLABELLED = 255
 """In a mask. 0 is the background, and any other value the body or a part of it."""
+
+
+@dataclass(frozen=True)
+class BodyLabels:
+    """Another person, on the body models' skeleton: arrays in a sample, and tensors in a batch. NaN is unknown."""
+
+    joints: Any
+    """(22, 3)"""
+    rotations: Any = field(default_factory=lambda: np.full((len(BODY_JOINTS), 3), np.nan, np.float32))
+    shape: Any = field(default_factory=lambda: np.full(SHAPE_VALUES, np.nan, np.float32))
+
+    def mirrored(self) -> "BodyLabels":
+        flip = np.float32([-1, 1, 1])
+        return BodyLabels(self.joints[MIRRORED_BODY] * flip, self.rotations[MIRRORED_BODY] * -flip, self.shape)
+
+    def turned(self, rotation: np.ndarray) -> "BodyLabels":
+        rotations = self.rotations.copy()
+        if np.isfinite(rotations[0]).all():
+            rotations[0] = cv2.Rodrigues(rotation @ cv2.Rodrigues(rotations[0])[0])[0].ravel()
+        return BodyLabels((self.joints @ rotation.T).astype(np.float32), rotations, self.shape)
+
+    @staticmethod
+    def collate(bodies: Sequence["BodyLabels"]) -> "BodyLabels":
+        return BodyLabels(
+            *(torch.from_numpy(np.stack([getattr(b, f.name) for b in bodies])) for f in fields(BodyLabels))
+        )
+
+    def to(self, device: torch.device | str) -> "BodyLabels":
+        return BodyLabels(*(getattr(self, f.name).to(device) for f in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -34,6 +65,7 @@ class Sample:
     body_height: float | None = None
     floor: Float32[np.ndarray, "3"] | None = None
     """The point of the floor straight below the camera."""
+    body: BodyLabels | None = None
 
     def maps(self) -> Maps:
         body = None if self.mask is None else (self.mask > 0) & (self.mask != UNLABELLED)
@@ -53,6 +85,7 @@ class Batch:
     scene_depth: Float[Tensor, "batch rows columns"]
     body_height: Float[Tensor, "batch"]
     floor: Float[Tensor, "batch 3"]
+    body: BodyLabels | None = None
 
     @staticmethod
     def collate(samples: Sequence[Sample]) -> "Batch":
@@ -71,7 +104,8 @@ class Batch:
             stack("scene_depth", 0, np.float32, (1, 1)),
             stack("body_height", 0, np.float32, ()),
             stack("floor", 0, np.float32, (3,)),
+            BodyLabels.collate(bodies) if (bodies := [sample.body for sample in samples if sample.body]) else None,
         )
 
     def to(self, device: torch.device | str, **options: Any) -> "Batch":
-        return Batch(*(getattr(self, field.name).to(device) for field in fields(self)))
+        return replace(self, **{name: value.to(device) for name, value in vars(self).items() if value is not None})

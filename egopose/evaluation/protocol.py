@@ -1,5 +1,6 @@
 """Scoring an estimator on a data set."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -23,6 +24,7 @@ from egopose.synthesis.layout import Split
 from egopose.terminal import progress, say
 
 SceneChoice = Literal["predicted", "true", "none", "shuffled"]
+Measured = dict[str, Any]
 BATCH = 8
 _NO_POSE = np.full((JOINT_COUNT, 3), np.nan, np.float32)
 
@@ -46,16 +48,26 @@ class Protocol:
             )
 
     def run(self, predictor: Predictor, mean_pose: Sequence[Sequence[float]] | None = None) -> Scores:
-        index = self._index()
-        skipped, frames, rows = index.skipped.copy(), [], []
-        for batch in self._batches(index):
-            loaded = [item for item in batch if not isinstance(item, UnreadableFile)]
+        return self.collect(self.measure(predictor), mean_pose)
+
+    def measure(self, predictor: Predictor, share: slice = np.s_[:]) -> dict[int, Measured]:
+        """By each frame's place. `share` picks whole batches, so that sharing the work changes no result."""
+        rows = {}
+        for batch in self._batches(self._index(), share):
             for error in (item for item in batch if isinstance(item, UnreadableFile)):
-                skipped["unreadable files"] += 1
                 say(f"Skipping a frame: {error}")
+            loaded = [item for item in batch if not isinstance(item, UnreadableFile)]
             predictions = predictor.predict([frame for _, _, frame in loaded])
-            frames += [reference for reference, _, _ in loaded]
-            rows += [self._measure(item[1], found) for item, found in zip(loaded, predictions, strict=True)]
+            rows |= {
+                place: self._measure(sample, found)
+                for (place, sample, _), found in zip(loaded, predictions, strict=True)
+            }
+        return rows
+
+    def collect(self, measured: dict[int, Measured], mean_pose: Sequence[Sequence[float]] | None) -> Scores:
+        index, places = self._index(), sorted(measured)
+        frames, rows = [index.frames[place] for place in places], [measured[place] for place in places]
+        skipped = index.skipped + Counter({"unreadable files": len(index.frames) - len(frames)})
         if not frames:
             raise EgoposeError(f"No {self.split} frame at {self.reader.root} can be read; download it again.")
 
@@ -76,7 +88,7 @@ class Protocol:
             self._chosen(values),
             references,
             column("visibility", [""] * JOINT_COUNT) if any("visibility" in row for row in rows) else None,
-            +skipped,
+            skipped,
         )
 
     def _index(self) -> Index:
@@ -91,11 +103,11 @@ class Protocol:
             raise EgoposeError(f"{self.reader.name} does not say how tall its wearers are; evaluate without.")
         return index.thinned(self.limit)
 
-    def _batches(self, index: Index) -> Iterator[list[tuple[FrameRef, Sample, Frame] | UnreadableFile]]:
+    def _batches(self, index: Index, share: slice) -> Iterator[list[tuple[int, Sample, Frame] | UnreadableFile]]:
         frames = index.frames
         needs_scene = self.scene == "true" or not self.metrics or not set(self.metrics) <= set(POSE_METRICS)
 
-        def load(place: int) -> tuple[FrameRef, Sample, Frame] | UnreadableFile:
+        def load(place: int) -> tuple[int, Sample, Frame] | UnreadableFile:
             try:
                 reference = frames[place]
                 sample = self.reader.load(reference if needs_scene else replace(reference, scene_depth=None))
@@ -104,9 +116,9 @@ class Protocol:
             except UnreadableFile as error:
                 return error
             height = sample.body_height if self.gives_height else None
-            return reference, sample, Frame(sample.image, sample.camera, scene, height)
+            return place, sample, Frame(sample.image, sample.camera, scene, height)
 
-        starts = range(0, len(frames), BATCH)
+        starts = range(0, len(frames), BATCH)[share]
         batches = prefetched(lambda start: list(map(load, range(len(frames))[start : start + BATCH])), starts)
         yield from progress(batches, "Evaluating", len(starts))
 

@@ -12,10 +12,9 @@ from egopose.evaluation import scene_metrics
 from egopose.evaluation.scores import Scores, group_means, interval, per_frame, unit_of
 from egopose.geometry.skeleton import JOINT_NAMES
 from egopose.io.records import read_json
-from egopose.terminal import table
+from egopose.terminal import say, table
 
 FORMAT_VERSION = 1
-BREAKDOWNS = ("joint", "sequence", "visibility")
 Report = dict[str, Any]
 
 
@@ -42,7 +41,10 @@ def summarise(scores: Scores, **about: Any) -> Report:
             name: dict(zip(JOINT_NAMES, np.nanmean(values, 0).tolist(), strict=True))
             for name, values in by_joint.items()
         },
-        "by_sequence": {name: group_means(values, scores.sequences) for name, values in frame_values.items()},
+        **{
+            f"by_{kind}": {name: group_means(values, groups) for name, values in frame_values.items()}
+            for kind, groups in ({"sequence": scores.sequences} | scores.groups).items()
+        },
         "by_visibility": {
             name: group_means(values, scores.visibility)
             for name, values in by_joint.items()
@@ -84,7 +86,9 @@ def tables(report: Report, breakdowns: Sequence[str] = ()) -> Iterator[Table]:
         ],
     )
     for kind in breakdowns:
-        columns = report[f"by_{kind}"]
+        if not (columns := report.get(f"by_{kind}")):
+            say(f"These metrics and labels give no breakdown by {kind}.")
+            continue
         groups = dict.fromkeys(group for values in columns.values() for group in values)
         yield table(
             [kind, *map(_heading, columns)],

@@ -25,7 +25,7 @@ def metric_names(requested: list[str]) -> list[str]:
 
 
 def unit_of(metric: str) -> str:
-    return "mm" if metric in POSE_METRICS or metric.startswith("rmse") else ""
+    return "mm" if metric.endswith(("mpjpe", "pve")) or metric.startswith("rmse") else ""
 
 
 @dataclass
@@ -40,6 +40,8 @@ class Scores:
     """The same metrics for the mean pose and for the ground truth."""
     visibility: np.ndarray | None = None
     skipped: Counter[str] = field(default_factory=Counter)
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    """For each further breakdown, the group of each frame."""
 
 
 def score_poses(

@@ -3,6 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
+from egopose.errors import EgoposeError
 from egopose.inference.engines import build_engine
 from egopose.inference.estimator import Estimator
 from egopose.models.folder import ModelFolder
@@ -24,6 +25,8 @@ def load(
     their calibration.
     """
     model = ModelFolder.open(BUNDLED if weights is None else Path(weights))
+    if "interactee" in model.card.architecture.parts:
+        raise EgoposeError(f"{model.path} finds another person's body, not the wearer's; see docs/egobody.md.")
     return Estimator(model, build_engine(model, precision, device), rotation, check_lens)
 
 

@@ -7,7 +7,7 @@ from pydantic import Field
 from egopose.io.calibration import StoredCamera
 from egopose.io.records import Record
 
-PartName = Literal["segmentation", "depth", "inpainting", "direct_depth", "heatmap", "pose"]
+PartName = Literal["segmentation", "depth", "inpainting", "direct_depth", "heatmap", "pose", "interactee"]
 
 SceneInput = Literal["none", "own", "inpainted", "direct", "with_body", "masked"]
 """Which depth map the pose part is given. With `own` it estimates one itself, unless the caller has one."""

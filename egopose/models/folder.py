@@ -1,7 +1,7 @@
 """A model is a folder: card.json, and one safetensors file for each part."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -100,8 +100,6 @@ def save_model(
     return ModelFolder(path, card)
 
 
-def newest_complete(root: Path) -> ModelFolder | None:
-    """The latest model under `root` that finds joints from a frame alone."""
+def newest(root: Path, suits: Callable[[Card], bool]) -> ModelFolder | None:
     models = [ModelFolder.open(file.parent) for file in root.glob(f"**/{CARD}") if not file.parent.name.startswith(".")]
-    complete = [model for model in models if not model.card.missing_parts]
-    return max(complete, key=lambda model: model.card.created, default=None)
+    return max((model for model in models if suits(model.card)), key=lambda model: model.card.created, default=None)

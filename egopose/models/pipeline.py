@@ -12,6 +12,7 @@ from torch.nn import functional
 from egopose.geometry.camera import Camera
 from egopose.geometry.sampling import map_size, resize_maps
 from egopose.models.card import Architecture, PartName, SceneInput
+from egopose.networks.body_regressor import BodyEstimate
 from egopose.networks.layers import enlarge
 from egopose.networks.pose import PoseInput, PoseOutput
 from egopose.networks.registry import build_network
@@ -102,6 +103,10 @@ class Pipeline(nn.Module):
         if depth is not None:
             depth = resize_maps(depth, (self.architecture.parts["pose"].scene_side,) * 2)
         return self.parts["pose"](PoseInput(images, camera.resized(map_size(images)), depth, body_height))
+
+    def body(self, views: Views, camera: Camera) -> BodyEstimate:
+        images = self.normalised("interactee", views)
+        return self.parts["interactee"](images, camera.resized(map_size(images)))
 
     def forward(
         self, views: Views, camera: Camera, given: SceneMaps, body_height: Tensor | None = None

@@ -19,6 +19,7 @@ _BUILT_IN = {
     "realtime": "egopose.networks.realtime:RealtimeNet",
     "distance_pose": "egopose.networks.baselines:DistancePoseNet",
     "autoencoder_pose": "egopose.networks.baselines:AutoencoderPoseNet",
+    "body_regressor": "egopose.networks.body_regressor:BodyRegressor",
     "mean_pose": "egopose.networks.baselines:MeanPose",
 }
 

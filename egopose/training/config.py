@@ -17,7 +17,7 @@ from egopose.models.card import Architecture
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 
-StageName = Literal["depth", "segmentation", "inpainting", "direct_depth", "heatmap", "pose", "finetune"]
+StageName = Literal["depth", "segmentation", "inpainting", "direct_depth", "heatmap", "pose", "finetune", "interactee"]
 
 
 class Optimiser(Record):

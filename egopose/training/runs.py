@@ -12,6 +12,7 @@ import torch
 
 from egopose.datasets.cache import FrameCache
 from egopose.datasets.datamodule import Source
+from egopose.datasets.interactee import InteracteeReader
 from egopose.datasets.reader import Reader
 from egopose.datasets.registry import open_dataset
 from egopose.errors import EgoposeError, choose
@@ -81,6 +82,13 @@ class _Planner:
         known = {self.config.data.name: self.config.data} | self.config.sources
         shares = mix or {self.config.data.name: 1}
         sources = [Source(self._reader(choose(known, key, "source")), share, labels) for key, share in shares.items()]
+        for reader in (source.reader for source in sources):
+            if isinstance(reader, InteracteeReader) != (name == "interactee"):
+                raise EgoposeError(f"Stage {name} cannot train on {reader.name}; choose other data, or another stage.")
+            if isinstance(reader, InteracteeReader):
+                wanted = self.config.model.parts["interactee"].settings.get("body_model")
+                if reader.body_model != wanted:
+                    raise EgoposeError(f"The model learns {wanted}, and {reader.name} has fits of {reader.body_model}.")
         if self.config.model.fit != "lens" and len({type(source.reader.camera) for source in sources}) > 1:
             raise EgoposeError(f"recipes.{name}.mix has two kinds of lens, which only model.fit=lens can batch.")
         return sources
@@ -92,7 +100,8 @@ class _Planner:
             frames, cache = source.index("train").frames, FrameCache(self.config.cache, source.reader)
             digest = hashlib.sha256(repr(cache.decoding_settings()).encode())
             for frame, content in zip(frames, cache.content_digests(frames), strict=True):
-                digest.update(content + (b"" if frame.joints is None else frame.joints.tobytes()))
+                joints = frame.body.joints if frame.body else frame.joints
+                digest.update(content + (b"" if joints is None else joints.tobytes()))
             self._data_records[key] = {"frames": len(frames), "sha256": digest.hexdigest()}
         return self._data_records[key] | {"share": source.share}
 

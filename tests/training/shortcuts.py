@@ -1,7 +1,7 @@
 from egopose.training import runs
 from egopose.training.config import compose_config
 
-STAGES = ("depth", "segmentation", "inpainting", "direct_depth", "heatmap", "pose", "finetune")
+STAGES = ("depth", "segmentation", "inpainting", "direct_depth", "heatmap", "pose", "finetune", "interactee")
 
 
 def quick(data, folder):

@@ -38,3 +38,10 @@ pose: &pose
 finetune:
   <<: *pose
   steps: 0  # stage=all leaves it out
+interactee:
+  <<: *depth
+  steps: 4000
+  batch_size: 64
+  optimizer: {<<: *muon, lr: 3e-3}
+  loss: {joints: 5, rotations: 2, orientation: 0.5, shape: 0.02, pixels: 4, distance: 0.5}
+  augment: {<<: *augment, rotation: 15, zoom: [0.88, 1.12], shift: 0.05, extreme_crops: 0, motion_blur: 0}

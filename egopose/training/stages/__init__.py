@@ -5,6 +5,7 @@ from egopose.training.stages.base import Stage
 from egopose.training.stages.depth import DepthStage, DirectDepthStage
 from egopose.training.stages.heatmap import HeatmapStage
 from egopose.training.stages.inpainting import InpaintingStage
+from egopose.training.stages.interactee import InteracteeStage
 from egopose.training.stages.pose import FinetuneStage, PoseStage
 from egopose.training.stages.segmentation import SegmentationStage
 
@@ -16,4 +17,5 @@ STAGES: dict[StageName, type[Stage]] = {
     "heatmap": HeatmapStage,
     "pose": PoseStage,
     "finetune": FinetuneStage,
+    "interactee": InteracteeStage,
 }

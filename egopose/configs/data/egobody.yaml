@@ -1,0 +1,3 @@
+name: egobody
+root: ${data_root}/egobody
+options: {body_model: smpl}

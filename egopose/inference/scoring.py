@@ -1,0 +1,83 @@
+"""Running a stored model through an evaluation, and saying what was run."""
+
+from collections import ChainMap
+from contextlib import chdir
+from pathlib import Path
+
+import joblib
+import torch
+
+from egopose.errors import EgoposeError
+from egopose.evaluation.benchmark import Benchmark
+from egopose.evaluation.body_files import stored_bodies
+from egopose.evaluation.protocol import Measured, Protocol
+from egopose.evaluation.scores import Scores
+from egopose.inference.interactee import InteracteeEstimator
+from egopose.inference.loading import describe, load
+from egopose.models.folder import CARD, newest
+
+CHECKPOINTS = Path("checkpoints")
+
+
+def score_wearer(
+    protocol: Protocol, weights: Path | None, precision: str, device: str, processes: int = 1
+) -> tuple[Scores, dict[str, str]]:
+    """By default, of the newest model that finds joints from a frame alone, or else the bundled one."""
+    if not weights and (model := newest(CHECKPOINTS, lambda card: not card.missing_parts)):
+        weights = model.path
+    estimator = load(weights, precision, device)
+    protocol.reader.index(protocol.split)  # any rendering happens once, here
+    if processes == 1:
+        measured = protocol.measure(estimator)
+    else:
+        gpus = torch.cuda.device_count() if device in ("auto", "cuda") else 0
+        shares = joblib.Parallel(processes)(
+            joblib.delayed(_measure_share)(
+                protocol,
+                weights,
+                precision,
+                f"cuda:{n % gpus}" if gpus else device,
+                slice(n, None, processes),
+                Path.cwd(),
+            )
+            for n in range(processes)
+        )
+        measured = dict(ChainMap(*shares))
+    about = {
+        "model": describe(estimator),
+        "precision": estimator.engine.name,
+        **_data(protocol),
+        "camera": "the data set's",
+        "scene": protocol.scene,
+        "height": "given" if protocol.gives_height else "not given",
+    }
+    return protocol.collect(measured, estimator.model.card.mean_pose), about
+
+
+def score_interactee(
+    task: Benchmark, method: Path | None, precision: str, device: str
+) -> tuple[Scores, dict[str, str]]:
+    """`method` is a model folder, or predictions in files. By default it is the newest model."""
+    if method and not (method / CARD).exists():
+        bodies = stored_bodies(method, task.frames(), task.reader.body_model or "smpl")
+        return task.score(bodies), {"predictions": str(method), **_data(task)}
+    if not method:
+        if not (model := newest(CHECKPOINTS, lambda card: "interactee" in card.checksums)):
+            raise EgoposeError(
+                "No interactee model is trained; run `egopose train stage=interactee`, or give --predictions."
+            )
+        method = model.path
+    estimator = InteracteeEstimator(method, precision, device)
+    about = {"model": str(method), "precision": estimator.engine.name, **_data(task)}
+    return task.score(task.estimated(estimator), estimator.model.card.mean_pose), about
+
+
+def _data(task: Protocol | Benchmark) -> dict[str, str]:
+    return {"data": f"{task.reader.name} ({task.reader.root})", "split": task.split}
+
+
+def _measure_share(
+    protocol: Protocol, weights: Path | None, precision: str, device: str, share: slice, folder: Path
+) -> dict[int, Measured]:
+    with chdir(folder):  # joblib may reuse a worker that started elsewhere
+        return protocol.measure(load(weights, precision, device), share)
