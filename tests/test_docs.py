@@ -1,5 +1,4 @@
 import re
-import shlex
 import shutil
 import tomllib
 from pathlib import Path
@@ -10,18 +9,10 @@ import pytest
 from egopose.io.video import video_writer
 from tests.capture.rendered_boards import board_poses, wide_lens
 from tests.capture.test_calibration import film
+from tests.pages import PROJECT, blocks, commands
 from tests.training.shortcuts import quick
 
-PROJECT = Path(__file__).parents[1]
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (PROJECT / "docs" / page).read_text(), re.DOTALL)
-
-
-def commands(page):
-    return [shlex.split(line, comments=True)[1:] for block in blocks(page, "sh") for line in block.splitlines()]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -6,9 +6,11 @@ from functools import cached_property
 import cv2
 import numpy as np
 from jaxtyping import Float
+from pydantic import Field
 
 from egopose.errors import EgoposeError, choose
 from egopose.io.images import Rgb
+from egopose.io.records import Record
 
 MIN_CORNERS = 10
 
@@ -51,7 +53,17 @@ class Board:
             found, pixels = cv2.findChessboardCorners(
                 grey, size, flags=cv2.CALIB_CB_ADAPTIVE_THRESH + cv2.CALIB_CB_FAST_CHECK
             )
-        return BoardView(self.points(), _refined(grey, pixels)) if found else None
+        return BoardView(self.points(), self._in_order(grey, _refined(grey, pixels))) if found else None
+
+    def _in_order(self, grey: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+        """Seen from the front, and with a dark first square, so that every view numbers the corners alike."""
+        grid = pixels.reshape(self.rows, self.columns, 2)
+        if np.linalg.det([grid[0, 1] - grid[0, 0], grid[1, 0] - grid[0, 0]]) < 0:
+            grid = grid[::-1]
+        u, v = np.moveaxis((grid[:-1, :-1] + grid[1:, 1:]) / 2, -1, 0).round().astype(int)
+        shades = grey[v.clip(0, len(grey) - 1), u.clip(0, grey.shape[1] - 1)]
+        like_first = np.indices(shades.shape).sum(0) % 2 == 0
+        return (grid[::-1, ::-1] if shades[like_first].mean() > shades[~like_first].mean() else grid).reshape(-1, 2)
 
     @cached_property
     def charuco(self) -> cv2.aruco.CharucoBoard:
@@ -67,6 +79,25 @@ class Board:
         settings = cv2.aruco.CharucoParameters()
         settings.checkMarkers = False  # that test assumes straight lines
         return cv2.aruco.CharucoDetector(self.charuco, settings)
+
+
+class BoardSpec(Record):
+    """A board whose pose is wanted, as a set-up file describes it."""
+
+    corners: tuple[int, int]
+    square: float = Field(gt=0.002, lt=1)
+    """Metres."""
+    charuco: str | None = None
+    marker_share: float = Field(0.75, gt=0.1, lt=0.95)
+
+    def board(self) -> Board:
+        if not self.charuco and sum(self.corners) % 2 == 0:
+            raise EgoposeError(
+                "A board of {}×{} corners looks the same upside down; use an odd by even one, or ChArUco.".format(
+                    *self.corners
+                )
+            )
+        return Board(*self.corners, self.square, self.charuco, self.marker_share)
 
 
 def _refined(grey: np.ndarray, pixels: np.ndarray) -> Float[np.ndarray, "corners 2"]:

@@ -11,6 +11,7 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from egopose.capture.boards import BoardView
+from egopose.capture.poses import plane_pose
 from egopose.errors import EgoposeError
 from egopose.geometry.camera import Size
 from egopose.geometry.fisheye import FisheyeCamera, odd_polynomial
@@ -113,18 +114,13 @@ def _project(lens: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def _board_pose(lens: np.ndarray, view: BoardView) -> Float[np.ndarray, "6"]:
-    """A rotation vector and a shift, from the homography H with ray × H·(x, y, 1) = 0."""
+    """A rotation vector and a shift."""
     sensor = (view.pixels - lens[2:4]) / (lens[0], lens[0] * lens[1])
     radius, table = np.hypot(*sensor.T).clip(1e-9), np.linspace(0, 2.4, 500)
     angle = np.interp(radius, np.maximum.accumulate(odd_polynomial(table, lens[4:])), table)
     rays = np.c_[sensor * (np.sin(angle) / radius)[:, None], np.cos(angle)]
-    middle, spread = view.points.mean(0), view.points.std(0).max()
-    plane = (view.points - middle) / spread + (0, 0, 1)
-    equations = np.einsum("nij,nk->nijk", np.cross(rays[:, None], np.eye(3)), plane).reshape(-1, 9)
-    homography = np.linalg.svd(equations, full_matrices=False)[2][-1].reshape(3, 3)
-    homography *= np.sign((rays * (plane @ homography.T)).sum()) / np.linalg.norm(homography[:, :2], axis=0).mean()
-    rotation = Rotation.align_vectors(homography.T[:2], np.eye(3)[:2])[0]
-    return np.r_[rotation.as_rotvec(), homography[:, 2] * spread - rotation.apply(middle)]
+    pose = plane_pose(view.points, rays)
+    return np.r_[Rotation.from_matrix(pose[:3, :3]).as_rotvec(), pose[:3, 3]]
 
 
 def _errors(lens: np.ndarray, poses: np.ndarray, views: Sequence[BoardView]) -> list[np.ndarray]:

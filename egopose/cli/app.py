@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import typer
 
-from egopose.cli import data
+from egopose.cli import capture, data, egobody
 from egopose.cli.ablation import ablation
 from egopose.cli.adapt import adapt
 from egopose.cli.calibrate import calibrate
@@ -36,6 +36,8 @@ app.command()(adapt)
 app.command()(export)
 app.command()(import_weights)
 app.add_typer(data.app, name="data")
+app.add_typer(capture.app, name="capture")
+app.add_typer(egobody.app, name="egobody")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

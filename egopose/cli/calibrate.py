@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from egopose.cli import options
 from egopose.errors import EgoposeError
 
 
@@ -43,8 +44,7 @@ def calibrate(
     write_calibration(out, result.camera, result.report)
     write_image(picture := unused_name(out.with_suffix(".jpg")), result.picture)
     print("Principal point: {:.1f}, {:.1f}".format(*result.camera.centre.tolist()))
-    for name, value in result.report.items():
-        print(f"{name.replace('_', ' ').capitalize()}: {value}")
+    options.print_figures(result.report)
     if min(result.report.get("coverage_by_ring", [1])) < 0.5:
         print("Parts of the image circle saw no board, and the lens is a guess there; add pictures that fill them.")
     print(f"Wrote {out} and {picture}")

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -44,6 +45,16 @@ def key_values(pairs: list[str] | None, option: str) -> dict[str, Any]:
         return OmegaConf.to_container(OmegaConf.from_dotlist(pairs or []))  # type: ignore[return-value]
     except YAMLError:
         raise EgoposeError(f"{option}: cannot read {' '.join(pairs or [])}; check brackets and quotes.") from None
+
+
+def print_figures(figures: Mapping[str, Any]) -> None:
+    def text(value: Any) -> str:
+        if isinstance(value, dict):
+            return ", ".join(f"{name} {text(part)}" for name, part in value.items()) or "none"
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+    for name, value in figures.items():
+        print(f"{name.replace('_', ' ').capitalize()}: {text(value)}")
 
 
 def open_data(name: str, root: Path | None, options: list[str] | None) -> Any:

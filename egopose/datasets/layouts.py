@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,16 @@ import torch
 from pydantic import PositiveFloat
 
 from egopose.errors import EgoposeError
+from egopose.geometry.camera import Camera
 from egopose.geometry.skeleton import JOINT_COUNT, bone_lengths
+from egopose.io.calibration import find_camera, read_own_camera
 from egopose.io.files import list_files, list_folders
 from egopose.io.images import IMAGE_SUFFIXES
 from egopose.io.pickles import read_pickle
 from egopose.io.records import Record
 from egopose.synthesis.layout import Split
 
+OWN_CAMERA = "egopose_camera.json"
 MAX_NESTING = 6
 # These hold an entry for every frame, and never a sequence.
 _PER_FRAME = re.compile(r"(imgs?|segs?|depths?(_no_?body)?|rendered|img_\d+|(train|val)_(images|segmentations))")
@@ -50,6 +53,21 @@ def by_name(folders: Sequence[Path], name: Callable[[Path], str] = lambda folder
         if named.setdefault(name(folder), folder) != folder:
             raise EgoposeError(f"{named[name(folder)]} and {folder} are the same sequence; give a root with one.")
     return named
+
+
+def camera_of(folders: Iterable[Path], option: str | None, published: str) -> Camera:
+    """The option's; or else the one that `egopose capture` left in the sequences, or else the data set's."""
+    if option:
+        return find_camera(option)
+    cameras = {
+        f: read_own_camera(f / OWN_CAMERA) if (f / OWN_CAMERA).is_file() else find_camera(published) for f in folders
+    }
+    kinds = {camera.fingerprint(): folder for folder, camera in cameras.items()}
+    if len(kinds) > 1:
+        raise EgoposeError(
+            "{} and {} were taken with different cameras; give each camera a root of its own.".format(*kinds.values())
+        )
+    return next(iter(cameras.values()), find_camera(published))
 
 
 def frame_number(name: str) -> int | None:

@@ -16,6 +16,7 @@ from egopose.geometry.rigid import moved
 from egopose.io.images import Rgb, read_rgb
 from egopose.recordings.layout import HEADSET
 from egopose.terminal import progress, say
+from egopose.viz.plots import charts
 
 NEAR_GAZE = 120
 """Pixels, in a frame 1,920 wide."""
@@ -52,6 +53,20 @@ class Statistics:
             "invisible_by_joint": dict(zip(BODY_JOINTS, self.invisible.mean(0).tolist(), strict=True)),
             "gaze_by_joint_px": dict(zip(BODY_JOINTS, np.median(gazes, 0).tolist(), strict=True)) if len(gazes) else {},
         }
+
+    def plots(self) -> bytes:
+        summary = self.summary()
+        histograms = {
+            "share of joints outside the image": self.invisible.mean(1),
+            "gaze to the nearest joint, px": self.gaze_to_joint.min(1),
+            "pelvis to pelvis, m": self.distance,
+            "sharpness": self.sharpness,
+        }
+        bars = {
+            "share of frames outside the image": "invisible_by_joint",
+            "gaze to the joint, median px": "gaze_by_joint_px",
+        }
+        return charts(histograms, {title: summary[key] for title, key in bars.items()})
 
 
 def gather(reader: EgoBodyReader, frames: list[FrameRef]) -> Statistics:

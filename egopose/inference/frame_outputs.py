@@ -8,8 +8,9 @@ import torch
 from egopose.geometry.camera import Camera
 from egopose.geometry.depth import depth_to_points
 from egopose.inference.output_folder import OutputFolder
-from egopose.inference.streaming import Result, file_name
+from egopose.inference.streaming import Result
 from egopose.io.files import write_bytes
+from egopose.io.footage import file_name
 from egopose.io.images import Rgb, write_exr, write_image
 from egopose.models.framing import image_size, resample
 from egopose.viz.layout import captioned, scaled_to, tile

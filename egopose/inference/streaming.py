@@ -16,7 +16,7 @@ from egopose.geometry.skeleton import JOINT_COUNT
 from egopose.inference.estimator import Estimator
 from egopose.inference.loading import load
 from egopose.inference.smoothing import CausalFilter
-from egopose.io.footage import Shot, open_footage
+from egopose.io.footage import Shot, file_name, open_footage
 from egopose.io.images import DepthMap, Rgb, read_exr, read_raw
 from egopose.prediction import Frame, Prediction
 from egopose.terminal import say
@@ -94,11 +94,6 @@ def predict_shots(
         subject = shot.name if isinstance(shot.name, str) else f"Frame {shot.name}"
         frame = estimator.frame(content[0], camera, content[1], body_height, subject)
         yield shot, Result(shot.name, shot.time, frame, estimator.predict([frame])[0])
-
-
-def file_name(name: str | int) -> str:
-    """A video's frames are named as the data sets name theirs."""
-    return name if isinstance(name, str) else f"img_{name:06d}.jpg"
 
 
 def find_depth(folder: Path, name: str | int) -> Path | None:

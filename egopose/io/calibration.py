@@ -78,8 +78,13 @@ def find_camera(name: str | PathLike[str]) -> Camera:
     return read_calibration(name)
 
 
-def write_calibration(path: Path, camera: FisheyeCamera, report: dict[str, Any]) -> None:
+def write_calibration(path: Path, camera: Camera, report: dict[str, Any]) -> None:
     write_json(path, _OwnFile(camera=StoredCamera.of(camera), report=report).model_dump(mode="json"))
+
+
+def read_own_camera(path: Path) -> Camera:
+    """Any kind of camera that `write_calibration` wrote."""
+    return read_versioned(_OwnFile, path).camera.camera()
 
 
 def read_calibration(path: str | PathLike[str]) -> FisheyeCamera:
@@ -107,7 +112,7 @@ def _read_by_suffix(path: Path) -> FisheyeCamera:
             return _read_ocamcalib(path)
     keys = set(content) if isinstance(content, dict) else set()
     if "format_version" in keys:
-        camera = read_versioned(_OwnFile, path).camera.camera()
+        camera = read_own_camera(path)
         if not isinstance(camera, FisheyeCamera):
             raise EgoposeError(f"{path} is not a fisheye calibration; give one from `egopose calibrate`.")
         return camera

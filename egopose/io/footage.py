@@ -55,6 +55,11 @@ def open_footage(source: str | PathLike[str], fps: float | None = None) -> Foota
     return _Video(path)
 
 
+def file_name(name: str | int) -> str:
+    """A video's frames are named as the data sets name theirs."""
+    return name if isinstance(name, str) else f"img_{name:06d}.jpg"
+
+
 def _stamp(file: Path) -> str:
     return f"{file.stat().st_size}-{file.stat().st_mtime_ns}" if file.exists() else ""
 

@@ -44,6 +44,13 @@ def read_raw(path: Path) -> np.ndarray:
     return _read(path, cv2.IMREAD_ANYDEPTH)
 
 
+def read_mask(path: Path) -> np.ndarray:
+    """Any detector's: whatever is not black. In a JPEG file, whose black is not exact, the brighter half."""
+    values = _read(path, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    values = values.max(2) if values.ndim == 3 else values
+    return values > (127 if path.suffix.lower() in (".jpg", ".jpeg") else 0)
+
+
 def encode(image: np.ndarray, suffix: str, quality: int = 95) -> bytes:
     """An RGB or one-channel image in the format that `suffix` names."""
     stored = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image

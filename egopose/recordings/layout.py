@@ -14,6 +14,14 @@ INFO, SPLITS = "data_info_release.csv", "data_splits.csv"
 PIXELS_PER_SCALE = 200
 
 
+def kinect_parameters(root: Path, view: str) -> Path:
+    return root / "kinect_cam_params" / f"kinect_{view}"
+
+
+def scene_file(root: Path, scene: str) -> Path:
+    return root / "scene_mesh" / scene / f"{scene}.obj"
+
+
 @dataclass(frozen=True)
 class Subject:
     index: int
@@ -49,10 +57,7 @@ class Layout:
 
     @property
     def scene_file(self) -> Path:
-        return self.root / "scene_mesh" / self.scene / f"{self.scene}.obj"
-
-    def kinect_parameters(self, view: str) -> Path:
-        return self.root / "kinect_cam_params" / f"kinect_{view}"
+        return scene_file(self.root, self.scene)
 
     def folder(self, kind: str) -> Path:
         return self.root / kind / self.name

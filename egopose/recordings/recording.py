@@ -23,7 +23,7 @@ from egopose.io.records import read_json, validate
 from egopose.recordings.detections import Box, Keypoints
 from egopose.recordings.hololens import Gaze, read_views
 from egopose.recordings.kinect import Kinect, Transform
-from egopose.recordings.layout import HEADSET, KINECTS, PIXELS_PER_SCALE, ROLES, Layout, Role
+from egopose.recordings.layout import HEADSET, KINECTS, PIXELS_PER_SCALE, ROLES, Layout, Role, kinect_parameters
 
 
 class _TransformFile(BaseModel):
@@ -69,7 +69,7 @@ class Recording:
         return [view for view in KINECTS if view == "master" or self.layout.transform_file(view).exists()]
 
     def kinect(self, view: str) -> Kinect:
-        return Kinect.read(self.layout.kinect_parameters(view))
+        return Kinect.read(kinect_parameters(self.layout.root, view))
 
     def views(self, name: str) -> dict[int, View]:
         """A camera's frames, by id."""

@@ -27,6 +27,10 @@ def anny_parameters(posed: Posed, person: int) -> BodyParameters:
     return BodyParameters(roma.rotmat_to_rotvec(torch.from_numpy(local)).float(), translation, shape)
 
 
+def surface_of(model: BodyModel) -> Surface:
+    return Surface(model.faces, model.weights[:, _ARMS].sum(1).numpy())
+
+
 def dressed(
     rng: np.random.Generator, model: BodyModel, parameters: BodyParameters, loose: bool = True
 ) -> Iterator[Person]:
@@ -37,8 +41,7 @@ def dressed(
     bones[JOINT_BONES] = joints
     bones[pair("eye")] = vertices[model.landmarks[[LANDMARKS.index(f"{side}_eye") for side in ("left", "right")]]]
     soles = np.array([0, 0, vertices[:, 2].min()])
-    surface = Surface(model.faces, model.weights[:, _ARMS].sum(1).numpy())
-    naked = Body((vertices - soles).astype(np.float32), bones - soles, surface)
+    naked = Body((vertices - soles).astype(np.float32), bones - soles, surface_of(model))
     outfit = Outfit(rng, naked)
     clothes = torch.from_numpy((outfit.body.vertices - naked.vertices) @ MODEL_FROM_BAKED.T).float() * loose
     frames = (model.pose(parameters[n : n + 1], offsets=clothes) for n in range(len(parameters)))

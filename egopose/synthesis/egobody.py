@@ -19,7 +19,7 @@ from egopose.io.records import Record, validate
 from egopose.recordings import writer
 from egopose.recordings.detections import Keypoints
 from egopose.recordings.hololens import TICKS_PER_SECOND, Gaze, HeadsetView
-from egopose.recordings.layout import HEADSET, KINECTS, ROLES, Layout, Subject
+from egopose.recordings.layout import HEADSET, KINECTS, ROLES, Layout, Subject, kinect_parameters
 from egopose.recordings.release import write_release
 from egopose.synthesis.dressing import dressed
 from egopose.synthesis.jobs import claim, in_parallel
@@ -60,7 +60,7 @@ def synthesize_egobody(
     with exclusive(out / ".rendering"):
         if missing := [n for n, layout in enumerate(layouts) if not layout.transform_file(HEADSET).exists()]:
             for view in list(KINECTS)[: max(1, manifest.kinects)]:
-                kinect(manifest.height).write(layouts[0].kinect_parameters(view))
+                kinect(manifest.height).write(kinect_parameters(out, view))
             frames = sum(len(layouts[n].frames) for n in missing) * (1 + manifest.kinects)
             list(in_parallel(partial(_render, out.resolve(), manifest, sources), missing, frames, out, workers))
         write_release(out, layouts)

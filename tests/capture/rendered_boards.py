@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from egopose import FisheyeCamera
 from egopose.geometry.fisheye import odd_polynomial
+from egopose.geometry.rigid import moved
 
 SQUARE_PIXELS = 60
 
@@ -58,3 +59,32 @@ def render_board(board, camera, rotation, middle, rng, rays=None):
 def fine_rays(camera):
     rays = camera.resized((2 * camera.size[0], 2 * camera.size[1])).pixel_rays()
     return rays.where(camera.sees(rays)[..., None], torch.tensor([0.0, 0.0, -1.0])).numpy()
+
+
+def paint_board(image, board, camera, camera_from_board):
+    """Over `image`, at three samples a pixel each way. The board's back is not drawn."""
+    picture, (left, top), eye = texture(board), (-2 * board.square,) * 2, np.linalg.inv(camera_from_board)[:3, 3]
+    across, down = (np.linspace(left, left + side / SQUARE_PIXELS * board.square, 8) for side in picture.shape[::-1])
+    outline = torch.from_numpy(moved(camera_from_board, np.dstack(np.meshgrid(across, down, [0.0])).reshape(-1, 3)))
+    pixels = camera.project(outline).numpy()
+    low, high = np.floor(pixels.min(0) - 3).clip(0).astype(int), np.minimum(pixels.max(0) + 4, camera.size).astype(int)
+    if eye[2] > 0 or not camera.sees(outline).all() or (high <= low).any():
+        return image
+    size = tuple((high - low).tolist())
+    rays = (
+        camera.cropped(*low, size).resized((3 * size[0], 3 * size[1])).pixel_rays().numpy() @ camera_from_board[:3, :3]
+    )
+    at = (
+        eye[:2] - rays[..., :2] * eye[2] / rays[..., 2:].clip(1e-6) - (left, top)
+    ) / board.square * SQUARE_PIXELS - 0.5
+    layers = np.dstack([30 + 0.75 * picture, np.ones_like(picture)]).astype(np.float32)
+    seen = cv2.remap(layers, at.clip(-9, 3e4).astype(np.float32), None, cv2.INTER_LINEAR)
+    shade, cover = np.dsplit(cv2.GaussianBlur(cv2.resize(seen, size, interpolation=cv2.INTER_AREA), (0, 0), 0.7), 2)
+    image, region = image.copy(), np.s_[low[1] : high[1], low[0] : high[0]]
+    image[region] = image[region] * (1 - cover) + shade
+    return image
+
+
+def with_noise(image, rng):
+    grain = rng.integers(0, 8, image.shape[:2], np.uint8)[..., None]
+    return cv2.add(image, np.repeat(grain, 3, 2))

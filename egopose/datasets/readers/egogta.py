@@ -10,7 +10,6 @@ import numpy as np
 from egopose.datasets import layouts
 from egopose.datasets.reader import FrameRef, Reader
 from egopose.errors import UnreadableFile
-from egopose.io.calibration import find_camera
 from egopose.io.images import read_rgb
 from egopose.io.pickles import read_pickle
 from egopose.synthesis.layout import Split
@@ -21,7 +20,7 @@ _DEPTH = "{stem}/Image0001.exr"
 class Options(layouts.HeldOut, layouts.PoseUnits):
     """File patterns start at a sequence's folder; `scene_depth_file` and `pose_file` also at its namesakes."""
 
-    camera: str = "egogta"
+    camera: str | None = None
     mask_file: str | None = "seg/{stem}.png"
     depth_file: str | None = f"depth/{_DEPTH}"
     scene_depth_file: str | None = f"depth/{_DEPTH}"
@@ -37,7 +36,6 @@ class EgoGtaReader(Reader[Options]):
     options_type = Options
 
     def open(self) -> None:
-        self.camera = find_camera(self.options.camera)
         names = ("EgoGTAImages_no_body", "EgoGTA_network_input")
 
         def is_top(folder: Path) -> bool:
@@ -45,6 +43,7 @@ class EgoGtaReader(Reader[Options]):
 
         tops = layouts.find_folders(self.root, is_top, "EgoGTAImages/<sequence>/img")
         self.folders = layouts.by_name([folder for folder in tops if folder.name not in names])
+        self.camera = layouts.camera_of(self.folders.values(), self.options.camera, "egogta")
         self.no_body, self.poses = (next((top for top in tops if top.name == name), None) for name in names)
         self.sides = self.options.assign(list(self.folders), self.root)
 

@@ -7,13 +7,12 @@ from typing import ClassVar, TypeVar
 
 from egopose.datasets import layouts
 from egopose.datasets.reader import FrameRef, Reader
-from egopose.io.calibration import find_camera
 from egopose.io.records import Record
 from egopose.synthesis.layout import Split
 
 
 class Options(layouts.HeldOut, layouts.PoseUnits):
-    camera: str = "globalegomocap"
+    camera: str | None = None
     labels: str = "pseudo_gt.pkl"
     pose_key: str = "optimized_local_pose"
 
@@ -29,8 +28,8 @@ class EgoPwReader(Reader[AnyOptions]):
     options_type: ClassVar[type[Record]] = Options
 
     def open(self) -> None:
-        self.camera = find_camera(self.options.camera)
         self.folders = self.find_sequences()
+        self.camera = layouts.camera_of(self.filmed_folders(), self.options.camera, "globalegomocap")
         self.sides = self.options.assign(list(self.folders), self.root)
 
     def find_sequences(self, root: Path | None = None) -> dict[str, Path]:
@@ -39,6 +38,9 @@ class EgoPwReader(Reader[AnyOptions]):
         return layouts.by_name(
             layouts.find_folders(root or self.root, lambda f: (f / labels).is_file(), what), sequence_name
         )
+
+    def filmed_folders(self) -> list[Path]:
+        return list(self.folders.values())
 
     def list_frames(self, split: Split, skipped: Counter[str]) -> Iterator[FrameRef]:
         for name, folder in self.folders.items():

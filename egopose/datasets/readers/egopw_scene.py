@@ -62,6 +62,9 @@ class EgoPwSceneReader(egopw.EgoPwReader[Options]):
             raise layouts.mismatch(namesakes[0], "depth_file", f"{self.options.depth_file} below it", found)
         return {name: folder for name, folder in sequences.items() if name in self.depth_folders}
 
+    def filmed_folders(self) -> list[Path]:
+        return [folder for folder, _ in self.depth_folders.values()]
+
     def list_frames(self, split: Split, skipped: Counter[str]) -> Iterator[FrameRef]:
         scales: dict[str, float] = {}
         for frame in super().list_frames(split, skipped):

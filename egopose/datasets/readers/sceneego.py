@@ -11,13 +11,12 @@ from pydantic import BaseModel
 from egopose.datasets import layouts
 from egopose.datasets.reader import FrameRef, Reader
 from egopose.errors import EgoposeError
-from egopose.io.calibration import find_camera
 from egopose.io.records import read_json, validate
 from egopose.synthesis.layout import Split
 
 
 class Options(layouts.PoseUnits):
-    camera: str = "sceneego"
+    camera: str | None = None
     labels: str = "local_pose_gt.pkl"
     pose_key: str = "ego_pose_gt"
     depth_file: str = "rendered/depths/{stem}/Image0001.exr"
@@ -37,8 +36,8 @@ class SceneEgoReader(Reader[Options]):
     options_type = Options
 
     def open(self) -> None:
-        self.camera = find_camera(self.options.camera)
         folders = layouts.find_folders(self.root, lambda f: (f / "syn.json").is_file(), "sequences with a syn.json")
+        self.camera = layouts.camera_of(folders, self.options.camera, "sceneego")
         # The two downloads use the same names for different recordings.
         train, test = (layouts.by_name([f for f in folders if self._side(f) == side]) for side in ("train", "test"))
         sides = layouts.HeldOut(validation_sequences=self.options.validation_sequences).assign(list(train), self.root)

@@ -1,0 +1,182 @@
+"""The EgoPW-Scene recipe: the scene's mesh from a fisheye sequence alone, and body-free depth for each frame."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+import trimesh
+from pydantic import PositiveFloat
+
+from egopose.capture.fusion import open3d, point_cloud, surface_through
+from egopose.capture.results import Result
+from egopose.capture.sfm import Workspace, ideal_lens
+from egopose.capture.stereo import Stereo
+from egopose.concurrency import prefetched
+from egopose.datasets.layouts import OWN_CAMERA
+from egopose.errors import EgoposeError, UnreadableFile
+from egopose.geometry.camera import Camera
+from egopose.geometry.casting import Caster
+from egopose.geometry.depth import MAX_DEPTH
+from egopose.geometry.rigid import Rigid
+from egopose.io.arrays import write_arrays
+from egopose.io.calibration import write_calibration
+from egopose.io.files import atomic, list_files, require_vacant
+from egopose.io.footage import Footage, Shot, file_name
+from egopose.io.images import IMAGE_SUFFIXES, Rgb, read_mask, write_exr
+from egopose.io.meshes import write_mesh
+from egopose.io.tables import Row, read_table
+from egopose.models.framing import Framer, fit_camera, image_size, resample
+from egopose.terminal import progress, say
+from egopose.viz.layout import scaled_to, tile
+from egopose.viz.maps import colour_depth
+
+MAX_SIDE = 768
+DEPTH_HEIGHT = 512
+MAX_DISAGREEMENT = 0.2
+# In units of the scene's median depth.
+_POINT_SPACING, _LARGEST_GAP = 0.015, 0.4
+_MASK_MARGIN = 0.015
+
+WearerMask = Callable[[str, Rgb, Camera], tuple[np.ndarray, Camera]]
+"""From a frame's file name, image and camera, to a mask and the camera whose image it spans."""
+
+
+class KnownLength(Row):
+    """Two pixels of one frame, and the distance between what they show."""
+
+    frame: str
+    u1: float
+    v1: float
+    u2: float
+    v2: float
+    metres: PositiveFloat
+
+
+def stored_masks(folder: Path) -> WearerMask:
+    """Files named as the frames, with any suffix."""
+    files = {Path(file.stem).stem: file for file in (list_files(folder, IMAGE_SUFFIXES) if folder.is_dir() else ())}
+    if not files:
+        raise EgoposeError(f"{folder} is not a folder of masks; check the path.")
+
+    def mask_of(name: str, image: Rgb, camera: Camera) -> tuple[np.ndarray, Camera]:
+        if not (file := files.get(Path(Path(name).stem).stem)):
+            raise UnreadableFile(f"{folder} has no mask for {name}.")
+        mask = read_mask(file)
+        return mask, fit_camera(camera, image_size(mask), file)
+
+    return mask_of
+
+
+def capture_scene(
+    footage: Footage, camera: Camera, lengths_file: Path, wearer: WearerMask, out: Path, stride: int = 1
+) -> Result:
+    require_vacant(out)
+    open3d()
+    lengths, skipped = read_table(lengths_file, KnownLength), Counter[str]()
+    shots = {_stem(shot.name) for shot in islice(footage, 0, None, stride)}
+    if (absent := [length.frame for length in lengths if _stem(length.frame) not in shots]) or not lengths:
+        what = f"names {absent[0]}, which is not among the frames" if absent else "has no length"
+        raise EgoposeError(f"{lengths_file} {what}; the scale needs one in a frame that is used.")
+    with tempfile.TemporaryDirectory() as folder:
+        workspace, cameras = Workspace(Path(folder), ideal_lens(min(MAX_SIDE, *camera.size))), {}
+        for shot in progress(islice(footage, 0, None, stride), "Masking the wearer", len(shots)):
+            try:
+                cameras[_stem(shot.name)] = _add_frame(workspace, shot, camera, wearer)
+            except UnreadableFile as error:
+                skipped["unreadable files"] += 1
+                say(f"Skipping a frame: {error}")
+        say(f"Placing {workspace.count:,} frames")
+        by_place = workspace.reconstruct().world_from_camera
+        mesh = _dense_mesh(Stereo(workspace.camera, by_place, workspace.frame))
+    poses = {stem: by_place[place] for place, stem in enumerate(cameras) if place in by_place}
+    scales = _scales(lengths_file, lengths, Caster(mesh.vertices, mesh.faces), poses, cameras)
+    mesh.apply_scale(scales.mean())
+    for pose in poses.values():
+        pose[:3, 3] *= scales.mean()
+    skipped["no pose"] = len(cameras) - len(poses)
+
+    caster, pictured, pictures, covered = Caster(mesh.vertices, mesh.faces), list(poses)[:: -(-len(poses) // 4)], {}, []
+    with atomic(out.resolve()) as partial:
+        for stem, pose in progress(poses.items(), "Rendering depth"):
+            (width, height), side = cameras[stem].size, min(DEPTH_HEIGHT, cameras[stem].size[1])
+            view = cameras[stem].resized((round(width * side / height), side)).within_circle()
+            depth = caster.depth_map(view, pose).clip(max=MAX_DEPTH)
+            write_exr(partial / "depths" / stem / "Image0001.exr", depth)
+            covered.append((depth > 0).sum() / view.sees(view.pixel_rays()).sum().item())
+            pictures |= {stem: colour_depth(depth)} if stem in pictured else {}
+        images = [scaled_to(shot.read(), 256) for shot in footage if _stem(shot.name) in pictures]
+        report = {
+            "frames": len(poses),
+            "skipped": dict(+skipped),
+            "share_of_pixels_with_depth": round(float(np.mean(covered)), 3),
+            "spread_of_scales": round(float(np.ptp(scales) / scales.mean()), 3),
+            "triangles": len(mesh.faces),
+        }
+        result = Result(report, tile([images, list(pictures.values())], 256))
+        result.write(partial)
+        write_mesh(partial / "scene.ply", mesh)
+        write_arrays(
+            partial / "cameras.npz", format_version=1, frames=list(poses), world_from_camera=list(poses.values())
+        )
+        write_calibration(partial / OWN_CAMERA, camera, {})
+    return result
+
+
+def _stem(name: str | int) -> str:
+    """A bare number is a video's frame."""
+    return Path(file_name(int(name) if str(name).isdecimal() else name)).stem
+
+
+def _add_frame(workspace: Workspace, shot: Shot, calibration: Camera, wearer: WearerMask) -> Camera:
+    image, lens = shot.read(), workspace.camera
+    camera = fit_camera(calibration, image_size(image), shot.name)
+    mask, mask_camera = wearer(file_name(shot.name), image, camera)
+    hidden = resample(mask.astype(np.uint8), mask_camera.within_circle(), lens, outside=1)
+    margin = np.ones((2 * round(_MASK_MARGIN * lens.size[0]) + 1,) * 2, np.uint8)
+    workspace.add(Framer.between(camera, lens)(image), cv2.dilate(hidden, margin) == 0)
+    return camera
+
+
+def _dense_mesh(stereo: Stereo) -> trimesh.Trimesh:
+    found = progress(prefetched(stereo.depth, stereo.keyframes), "Matching frames", len(stereo.keyframes))
+    clouds = []
+    for points, towards in stereo.agreed_points(dict(zip(stereo.keyframes, found, strict=True))):
+        if len(points) > 30:
+            cloud = point_cloud(points, towards)  # estimated normals keep to the side of these
+            cloud.estimate_normals(open3d().geometry.KDTreeSearchParamKNN(30))
+            clouds.append(np.c_[cloud.points, cloud.normals])
+    if not clouds:
+        raise EgoposeError("The frames agree on no surface; film a scene with more texture, and move further.")
+    points, normals = np.hsplit(np.concatenate(clouds), 2)
+    return surface_through(points, normals, _POINT_SPACING, _LARGEST_GAP)
+
+
+def _scales(
+    file: Path,
+    lengths: Sequence[KnownLength],
+    caster: Caster,
+    poses: Mapping[str, Rigid],
+    cameras: Mapping[str, Camera],
+) -> np.ndarray:
+    """Metres for each of the reconstruction's units, by each length that can be measured."""
+    scales = []
+    for length in lengths:
+        if (pose := poses.get(stem := _stem(length.frame))) is not None:
+            rays = cameras[stem].rays(torch.tensor([[length.u1, length.v1], [length.u2, length.v2]])).numpy()
+            ends = rays * caster.distances(pose[:3, 3], rays @ pose[:3, :3].T)[:, None]
+            if (span := np.linalg.norm(ends[0] - ends[1])) > 0:
+                scales.append(length.metres / span)
+                continue
+        say(f"The length in {length.frame} is left out: its frame has no pose, or its ends are not on the mesh.")
+    if not scales:
+        raise EgoposeError(f"No length in {file} lies on the mesh; pick points on textured surfaces in other frames.")
+    if np.ptp(scales) > MAX_DISAGREEMENT * np.mean(scales):
+        raise EgoposeError(
+            f"The lengths in {file} disagree on the scale by {np.ptp(scales) / np.mean(scales):.0%}; check them."
+        )
+    return np.array(scales)

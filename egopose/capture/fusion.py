@@ -1,0 +1,61 @@
+"""Meshes from depth frames and from points, with Open3D."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import trimesh
+from jaxtyping import Float
+
+from egopose.capture.gta_im import DepthFrame
+from egopose.errors import EgoposeError
+from egopose.extras import require
+from egopose.geometry.depth import MAX_DEPTH
+from egopose.geometry.distorted import camera_matrix
+
+Points = Float[np.ndarray, "points 3"]
+
+
+def open3d() -> Any:
+    library = require("open3d", "capture")
+    library.utility.set_verbosity_level(library.utility.VerbosityLevel.Error)
+    return library
+
+
+def point_cloud(points: Points, normals: Points | None = None) -> Any:
+    o3d = open3d()
+    cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(np.array(points, np.float64)))
+    if normals is not None:
+        cloud.normals = o3d.utility.Vector3dVector(np.array(normals, np.float64))
+    return cloud
+
+
+def fuse(frames: Iterable[DepthFrame], voxel: float) -> trimesh.Trimesh:
+    """A truncated signed distance field's surface, in colour."""
+    o3d = open3d()
+    integration = o3d.pipelines.integration
+    volume = integration.ScalableTSDFVolume(voxel, 3 * voxel, integration.TSDFVolumeColorType.RGB8)
+    for frame in frames:
+        images = (o3d.geometry.Image(np.ascontiguousarray(a)) for a in (frame.image, frame.depth.astype(np.float32)))
+        both = o3d.geometry.RGBDImage.create_from_color_and_depth(*images, 1.0, MAX_DEPTH, False)
+        intrinsics = o3d.camera.PinholeCameraIntrinsic(*frame.camera.size, np.array(camera_matrix(frame.camera)))
+        volume.integrate(both, intrinsics, frame.camera_from_world)
+    return _as_trimesh(volume.extract_triangle_mesh(), "The depth frames show no surface within 10 m")
+
+
+def surface_through(points: Points, normals: Points, spacing: float, reach: float) -> trimesh.Trimesh:
+    """Poisson's surface, which closes gaps of up to `reach` from the points."""
+    cloud = point_cloud(points, normals).voxel_down_sample(spacing).normalize_normals()
+    cloud = cloud.remove_statistical_outlier(12, 2.0)[0]
+    depth = int(np.clip(np.log2(cloud.get_axis_aligned_bounding_box().get_max_extent() / spacing), 6, 10))
+    mesh = open3d().geometry.TriangleMesh.create_from_point_cloud_poisson(cloud, depth, n_threads=1)[0]
+    mesh.remove_vertices_by_mask(np.asarray(point_cloud(mesh.vertices).compute_point_cloud_distance(cloud)) > reach)
+    mesh.vertex_colors = type(mesh.vertex_colors)()
+    return _as_trimesh(mesh, "The points form no surface")
+
+
+def _as_trimesh(mesh: Any, failure: str) -> trimesh.Trimesh:
+    if not mesh.has_triangles():
+        raise EgoposeError(f"{failure}; check the input's units and cameras.")
+    colours = np.rint(255 * np.asarray(mesh.vertex_colors)).astype(np.uint8) if mesh.has_vertex_colors() else None
+    return trimesh.Trimesh(np.array(mesh.vertices), np.array(mesh.triangles), vertex_colors=colours, process=False)
