@@ -32,10 +32,11 @@ class BodyParameters:
 
     @staticmethod
     def joined(parts: Sequence["BodyParameters"]) -> "BodyParameters":
-        return BodyParameters(
-            *(torch.cat([getattr(part, name) for part in parts]) for name in ("rotations", "translation", "shape")),
-            {name: torch.cat([part.details[name] for part in parts]) for name in parts[0].details},
-        )
+        stacked = {
+            key: torch.cat([getattr(part, key) for part in parts]) for key in ("rotations", "translation", "shape")
+        }
+        details = {name: torch.cat([part.details[name] for part in parts]) for name in parts[0].details}
+        return BodyParameters(**stacked, details=details)
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ _HANDS_AND_FACE = (
 )
 # The pickles hold objects of these classes. Only their stored values are read, so chumpy is not needed.
 _STORED_CLASSES = ("chumpy.ch.Ch", "scipy.sparse.csc.csc_matrix", "scipy.sparse._csc.csc_matrix")
-_VERTEX_NAMES = (
+VERTEX_NAMES = (
     "nose",
     "reye",
     "leye",
@@ -70,7 +70,7 @@ class SmplModel(BodyModel):
                 package.lbs_weights.numpy(),
                 package.parents.tolist(),
                 range(joints),
-                [ids[key] for _, key in zip(LANDMARKS, _VERTEX_NAMES, strict=True)],
+                [ids[key] for _, key in zip(LANDMARKS, VERTEX_NAMES, strict=True)],
                 package.posedirs[: 9 * (joints - 1)].unflatten(1, (-1, 3)).numpy(),
             )
             super().__init__(name, linear)

@@ -63,7 +63,8 @@ class Board:
         u, v = np.moveaxis((grid[:-1, :-1] + grid[1:, 1:]) / 2, -1, 0).round().astype(int)
         shades = grey[v.clip(0, len(grey) - 1), u.clip(0, grey.shape[1] - 1)]
         like_first = np.indices(shades.shape).sum(0) % 2 == 0
-        return (grid[::-1, ::-1] if shades[like_first].mean() > shades[~like_first].mean() else grid).reshape(-1, 2)
+        starts_light = shades[like_first].mean() > shades[~like_first].mean()
+        return (grid[::-1, ::-1] if starts_light else grid).reshape(-1, 2).copy()
 
     @cached_property
     def charuco(self) -> cv2.aruco.CharucoBoard:

@@ -16,9 +16,9 @@ from egopose.errors import EgoposeError
 
 _TRUNK = [f"{side}_{joint}" for joint in ("hip", "shoulder") for side in ("left", "right")]
 _LIMBS = [
-    (*(f"{side}_{joint}" for joint in chain), bends)
+    [f"{side}_{joint}" for joint in chain]
     for side in ("left", "right")
-    for *chain, bends in (("shoulder", "elbow", "wrist", 1.0), ("hip", "knee", "ankle", -1.0))
+    for chain in (("shoulder", "elbow", "wrist"), ("hip", "knee", "ankle"))
 ]
 # How far a joint strays from its first guess, in radians, where nothing else decides it.
 _LOOSE, _STIFF, _HINGE_PLAY = 0.6, 0.15, 0.08
@@ -52,7 +52,7 @@ class BodyFit:
         self.model, self.times = model, torch.tensor(times - times[0]).float()
         filled = dict(zip(names, torch.from_numpy(_filled(names, joints, times)).float().unbind(1), strict=True))
         self.rest = model.rest(torch.zeros(1, SHAPE_VALUES), np.s_[:0]).joints[0]
-        self.hinges = torch.stack([self._hinge(*limb) for limb in _LIMBS])
+        self.hinges = torch.stack([self._hinge(limb) for limb in _LIMBS])
         self.first = self._first_rotations(filled)
         hips = model(self.first, torch.zeros(1, SHAPE_VALUES), np.s_[:0]).joints[:, indices(*_TRUNK[:2])].mean(1)
         self.turns, self.shape = torch.zeros(len(times), len(BODY_JOINTS), 3), torch.zeros(1, SHAPE_VALUES)
@@ -64,7 +64,7 @@ class BodyFit:
         # Each in units that matter about equally, which L-BFGS needs.
         values = self.turns, self.translation, self.shape
         leverage = torch.tensor([_leverage(name) for name in BODY_JOINTS])[:, None]
-        scales = 0.01 / leverage, 0.002, 0.3 / len(self.times) ** 0.5
+        scales: list[Tensor | float] = [0.01 / leverage, 0.002, 0.3 / len(self.times) ** 0.5]
         steps_taken = [torch.zeros_like(value, requires_grad=True) for value in values]
         optimiser = torch.optim.LBFGS(steps_taken, max_iter=steps, history_size=20, line_search_fn="strong_wolfe")
 
@@ -114,17 +114,18 @@ class BodyFit:
             + (robust((accelerations / ACCELERATION).square().sum(-1)) * unbroken).sum()
         )
 
-    def _hinge(self, top: str, middle: str, end: str, bends: float) -> Tensor:
-        """Elbows bend forwards and knees back. An arm that is already bent at rest shows its own axis."""
-        upper, lower = normalize(self.rest[indices(top, middle, end)].diff(dim=0), dim=1)
-        return normalize(torch.linalg.cross(upper, lower * (bends > 0) + torch.tensor([0, 0, 0.3 * bends])), dim=0)
+    def _hinge(self, limb: list[str]) -> Tensor:
+        """Knees bend back, and elbows forwards; an arm that is already bent at rest shows its own axis."""
+        upper, lower = normalize(self.rest[indices(*limb)].diff(dim=0), dim=1)
+        ahead = torch.tensor([0, 0, 0.3])
+        return normalize(torch.linalg.cross(upper, -ahead if limb[1].endswith("knee") else lower + ahead), dim=0)
 
     def _first_rotations(self, joints: dict[str, Tensor]) -> Tensor:
         """The trunk as one piece, and each limb along its bones, bent about its hinge."""
         trunk, at_rest = torch.stack([joints[name] for name in _TRUNK], 1), self.rest[indices(*_TRUNK)]
         root = roma.special_procrustes((trunk - trunk.mean(1, keepdim=True)).mT @ (at_rest - at_rest.mean(0)))
         turned = dict.fromkeys(range(len(BODY_JOINTS)), root)
-        for (*chain, _), hinge in zip(_LIMBS, self.hinges, strict=True):
+        for chain, hinge in zip(_LIMBS, self.hinges, strict=True):
             bones = normalize(torch.stack([joints[name] for name in chain], 1).diff(dim=1), dim=-1).unbind(1)
             before = normalize(self.rest[indices(*chain)].diff(dim=0), dim=-1)
             # A straight limb does not show its hinge, which then follows the shortest swing.

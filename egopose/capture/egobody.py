@@ -19,7 +19,7 @@ from egopose.capture.fitting_terms import joints_term, keypoints_term, surface_t
 from egopose.capture.fusion import open3d
 from egopose.capture.poses import Sighting, triangulate
 from egopose.capture.results import Result
-from egopose.capture.rig import Rig, open_rig
+from egopose.capture.rig import Device, Rig, open_rig
 from egopose.capture.rig_calibration import RigCalibration, calibrate_rig, refine_on_bodies, register_scene
 from egopose.errors import EgoposeError, UnreadableFile
 from egopose.geometry.camera import Camera
@@ -28,6 +28,7 @@ from egopose.io.files import list_files
 from egopose.io.images import read_mask, read_rgb
 from egopose.io.meshes import MESH_SUFFIXES, read_mesh
 from egopose.recordings.detections import Keypoints, confident, merge, read_openpose
+from egopose.recordings.kinect import Kinect
 from egopose.recordings.layout import HEADSET, ROLES, Layout, Role, Subject
 from egopose.terminal import progress, say
 from egopose.viz.layout import captioned, scaled_to, tile
@@ -48,6 +49,15 @@ class Evidence:
     rays: Float[np.ndarray, "frames 25 views 3"]
     confidence: Float[np.ndarray, "frames 25 views"]
     clouds: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class _Look:
+    """One Kinect at one frame, in the master's frame."""
+
+    detections: list[Keypoints]
+    places: Float[np.ndarray, "detections 3"]
+    cloud: Float[np.ndarray, "points 3"]
 
 
 def capture_egobody(folder: Path, out: Path, model_name: str, split: str) -> Result:
@@ -112,42 +122,46 @@ def _rays(camera: Camera, master_from_camera: Rigid, keypoints: np.ndarray) -> n
     return camera.rays(torch.from_numpy(keypoints[..., :2])).numpy() @ master_from_camera[:3, :3].T
 
 
+def _look(device: Device, kinect: Kinect, pose: Rigid, number: int) -> _Look:
+    points, mask = kinect.points(device.depth[number]), read_mask(device.masks[number])
+    depth, detections, places = people.depth_in_colour(kinect, points), [], []
+    for keypoints in read_openpose(device.keypoints[number]):
+        depths = people.joint_depths(keypoints, depth, kinect.colour.size)
+        keypoints = people.reject_by_depth(keypoints, depths)
+        if (known := confident(keypoints) & np.isfinite(depths)).sum() >= 3:
+            detections.append(keypoints)
+            places.append(
+                pose[:3, 3] + np.median(_rays(kinect.colour, pose, keypoints[known]) * depths[known, None], 0)
+            )
+    return _Look(detections, np.reshape(places, (-1, 3)), moved(pose, people.body_points(kinect, points, mask)))
+
+
 def _gather(rig: Rig, calibration: RigCalibration) -> tuple[list[Evidence], Counter[str]]:
     shape = len(rig.frames), len(BODY_25), len(rig.kinects)
     evidence = [Evidence(np.zeros((*shape, 3)), np.zeros(shape), []) for _ in range(SUBJECTS)]
     numbering, skipped = people.Numbering(SUBJECTS), Counter[str]()
     for row, number in enumerate(progress(rig.frames, "Reading the views")):
-        found, places, cloud = [], [], [np.zeros((0, 3))]
+        views = []
         for name, (device, kinect) in rig.kinects.items():
-            found.append([]), places.append(np.zeros((0, 3)))
-            if not all(number in files for files in (device.keypoints, device.depth, device.masks)):
-                skipped["a view without keypoints, depth or mask"] += 1
-                continue
             try:
-                points, mask, pose = (
-                    kinect.points(device.depth[number]),
-                    read_mask(device.masks[number]),
-                    calibration.master_from[name],
-                )
-            except UnreadableFile as error:
-                skipped["unreadable files"] += 1
-                say(f"Skipping a view: {error}")
-                continue
-            cloud.append(moved(pose, people.body_points(kinect, points, mask)))
-            depth = people.depth_in_colour(kinect, points)
-            for keypoints in read_openpose(device.keypoints[number]):
-                depths = people.joint_depths(keypoints, depth, kinect.colour.size)
-                keypoints = people.reject_by_depth(keypoints, depths)
-                if (known := confident(keypoints) & np.isfinite(depths)).sum() >= 3:
-                    lifted = pose[:3, 3] + _rays(kinect.colour, pose, keypoints[known]) * depths[known, None]
-                    found[-1].append(keypoints)
-                    places[-1] = np.r_[places[-1], np.median(lifted, 0, keepdims=True)]
-        for view, (numbers, (name, (_, kinect))) in enumerate(zip(numbering(places), rig.kinects.items(), strict=True)):
+                views.append(_look(device, kinect, calibration.master_from[name], number))
+            except (KeyError, UnreadableFile) as error:
+                skipped[
+                    "unreadable files"
+                    if isinstance(error, UnreadableFile)
+                    else "a view without keypoints, depth or mask"
+                ] += 1
+                views.append(_Look([], np.zeros((0, 3)), np.zeros((0, 3))))
+        numbered = numbering([view.places for view in views])
+        for column, (view, numbers, (name, (_, kinect))) in enumerate(
+            zip(views, numbered, rig.kinects.items(), strict=True)
+        ):
             for subject in set(numbers.tolist()) - {-1}:
-                keypoints = merge([found[view][n] for n in np.flatnonzero(numbers == subject)])
-                evidence[subject].rays[row, :, view] = _rays(kinect.colour, calibration.master_from[name], keypoints)
-                evidence[subject].confidence[row, :, view] = keypoints[:, 2] * confident(keypoints)
-        for subject, own in zip(evidence, _split(np.concatenate(cloud), numbering.places), strict=True):
+                keypoints = merge([view.detections[n] for n in np.flatnonzero(numbers == subject)])
+                evidence[subject].rays[row, :, column] = _rays(kinect.colour, calibration.master_from[name], keypoints)
+                evidence[subject].confidence[row, :, column] = keypoints[:, 2] * confident(keypoints)
+        cloud = np.concatenate([view.cloud for view in views])
+        for subject, own in zip(evidence, _split(cloud, numbering.places), strict=True):
             subject.clouds.append(own[:: 1 + len(own) // CLOUD_POINTS].astype(np.float32))
     if numbering.places is None:
         raise EgoposeError(f"No view of {rig.folder} shows exactly two people; check keypoints/ and depth/.")

@@ -24,6 +24,7 @@ from egopose.datasets.layouts import OWN_CAMERA
 from egopose.errors import EgoposeError, UnreadableFile
 from egopose.geometry.camera import Camera
 from egopose.geometry.casting import Caster
+from egopose.geometry.depth import MAX_DEPTH
 from egopose.geometry.rigid import moved, rigid
 from egopose.io.arrays import write_arrays
 from egopose.io.calibration import write_calibration
@@ -48,7 +49,7 @@ FITTED = [name for name in JOINTS if name in BODY_JOINTS]
 _ANKLE_HEIGHT = 0.08
 _IMAGES, _NO_BODY, _POSES = "EgoGTAImages", "EgoGTAImages_no_body", "EgoGTA_network_input"
 _OURS = ".egopose"
-_BODY_COLOUR = np.uint8([255, 0, 0])
+_BODY_COLOUR = np.array([255, 0, 0], np.uint8)
 
 
 def capture_egogta(
@@ -64,7 +65,8 @@ def capture_egogta(
         raise EgoposeError(f"{folder} has no frame with finite joints; download it again.")
     # The game's coordinates run to thousands of metres, too many for float32.
     origin = np.r_[joints[numbers, 0, :2].mean(0), joints[numbers, :, 2].min() - _ANKLE_HEIGHT]
-    joints, unreadable = joints[numbers] - origin, []
+    joints = joints[numbers] - origin
+    unreadable: list[int] = []
     scene = fuse(_depth_frames(sequence, rigid(np.eye(3), origin), unreadable), voxel)
     bodies = fit_sequence(model, joints, numbers / fps, scene)
     misses = (model.points(bodies, FITTED) - torch.from_numpy(joints)).norm(dim=-1)
@@ -95,8 +97,9 @@ def capture_egogta(
                 stem = f"{numbers[row]:06d}"
                 write_image(images / "img" / f"{stem}.png", rendering.image)
                 write_image(images / "seg" / f"{stem}.png", rendering.people[..., None] * _BODY_COLOUR)
-                write_exr(images / "depth" / stem / "Image0001.exr", rendering.depth_with_body)
-                write_exr(scenes / "depth" / stem / "Image0001.exr", rendering.scene_depth)
+                for kind, depth in ((images, rendering.depth_with_body), (scenes, rendering.scene_depth)):
+                    # A ray that meets nothing has mostly left through a hole in the mesh, so its depth is unknown.
+                    write_exr(kind / "depth" / stem / "Image0001.exr", depth * (depth < MAX_DEPTH))
                 (poses / f"{numbers[row]}.pkl").write_bytes(pickle.dumps({"joint_3d_local": local}, protocol=4))
                 if row % -(-len(numbers) // 4) == 0:
                     pictures.append(

@@ -39,7 +39,7 @@ MAX_SIDE = 768
 DEPTH_HEIGHT = 512
 MAX_DISAGREEMENT = 0.2
 # In units of the scene's median depth.
-_POINT_SPACING, _LARGEST_GAP = 0.015, 0.4
+_POINT_SPACING, _LARGEST_GAP = 0.015, 0.25
 _MASK_MARGIN = 0.015
 
 WearerMask = Callable[[str, Rgb, Camera], tuple[np.ndarray, Camera]]
@@ -100,7 +100,8 @@ def capture_scene(
         pose[:3, 3] *= scales.mean()
     skipped["no pose"] = len(cameras) - len(poses)
 
-    caster, pictured, pictures, covered = Caster(mesh.vertices, mesh.faces), list(poses)[:: -(-len(poses) // 4)], {}, []
+    caster, pictured, covered = Caster(mesh.vertices, mesh.faces), list(poses)[:: -(-len(poses) // 4)], []
+    pictures: dict[str, Rgb] = {}
     with atomic(out.resolve()) as partial:
         for stem, pose in progress(poses.items(), "Rendering depth"):
             (width, height), side = cameras[stem].size, min(DEPTH_HEIGHT, cameras[stem].size[1])

@@ -33,14 +33,19 @@ def point_cloud(points: Points, normals: Points | None = None) -> Any:
 def fuse(frames: Iterable[DepthFrame], voxel: float) -> trimesh.Trimesh:
     """A truncated signed distance field's surface, in colour."""
     o3d = open3d()
-    integration = o3d.pipelines.integration
-    volume = integration.ScalableTSDFVolume(voxel, 3 * voxel, integration.TSDFVolumeColorType.RGB8)
-    for frame in frames:
-        images = (o3d.geometry.Image(np.ascontiguousarray(a)) for a in (frame.image, frame.depth.astype(np.float32)))
-        both = o3d.geometry.RGBDImage.create_from_color_and_depth(*images, 1.0, MAX_DEPTH, False)
-        intrinsics = o3d.camera.PinholeCameraIntrinsic(*frame.camera.size, np.array(camera_matrix(frame.camera)))
-        volume.integrate(both, intrinsics, frame.camera_from_world)
-    return _as_trimesh(volume.extract_triangle_mesh(), "The depth frames show no surface within 10 m")
+    tensor, float32 = o3d.core.Tensor, o3d.core.float32
+    volume = o3d.t.geometry.VoxelBlockGrid(("tsdf", "weight", "color"), (float32,) * 3, (1, 1, 3), voxel, 8, 20_000)
+    settings = {"depth_scale": 1.0, "depth_max": MAX_DEPTH, "trunc_voxel_multiplier": 3.0}
+    for frame in (frame for frame in frames if ((frame.depth > 0) & (frame.depth < MAX_DEPTH))[::4, ::4].any()):
+        depth, image = (
+            o3d.t.geometry.Image(tensor(np.float32(a))) for a in (frame.depth, frame.image / np.float32(255))
+        )
+        camera = tensor(np.array(camera_matrix(frame.camera))), tensor(np.ascontiguousarray(frame.camera_from_world))
+        volume.integrate(
+            volume.compute_unique_block_coordinates(depth, *camera, **settings), depth, image, *camera, **settings
+        )
+    mesh = volume.extract_triangle_mesh(0.5).to_legacy() if volume.hashmap().size() else o3d.geometry.TriangleMesh()
+    return _as_trimesh(mesh, "The depth frames show no surface within 10 m")
 
 
 def surface_through(points: Points, normals: Points, spacing: float, reach: float) -> trimesh.Trimesh:

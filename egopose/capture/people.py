@@ -15,13 +15,18 @@ MAX_DEPTH_OFFSET = 0.75
 """Metres by which a joint's depth may differ from the median of that person's joints."""
 MAX_STEP = 0.6
 _DEPTH_MAP_HEIGHT = 135
+_BODY_THICKNESS = 0.25
 
 
 def body_points(kinect: Kinect, points: Points, mask: np.ndarray) -> Points:
     """Those that fall on `mask`, which spans the colour image. Its rim, where depth smears, is left out."""
     pixels, inside = kinect.colour_pixels(points, mask.shape[::-1])
     core = cv2.erode((mask > 0).view(np.uint8), np.ones((2 * (len(mask) // 360) + 3,) * 2, np.uint8))
-    return points[inside][core[pixels[inside, 1], pixels[inside, 0]] > 0]
+    masked = points[inside][core[pixels[inside, 1], pixels[inside, 0]] > 0]
+    # The depth camera sits aside, and so sees a strip of the background that the colour camera does not.
+    nearest = cv2.erode(np.nan_to_num(depth_in_colour(kinect, masked), nan=np.inf), np.ones((5, 5), np.uint8))
+    u, v = kinect.colour_pixels(masked, nearest.shape[::-1])[0].clip(0, np.subtract(nearest.shape[::-1], 1)).T
+    return masked[np.linalg.norm(masked, axis=1) < nearest[v, u] + _BODY_THICKNESS]
 
 
 def depth_in_colour(kinect: Kinect, points: Points) -> Float[np.ndarray, "rows columns"]:

@@ -100,9 +100,8 @@ def clean_marks(
 
     require_vacant(out)
     write_joints(out, joints := clean_file(marks))
-    print(
-        f"Wrote {sum(np.isfinite(pixels[:, 0]).sum() for pixels in joints.values()):,} joints of {len(joints):,} people to {out}"
-    )
+    count = sum(np.isfinite(pixels[:, 0]).sum() for pixels in joints.values())
+    print(f"Wrote {count:,} joints of {len(joints):,} people to {out}")
 
 
 @app.command()

@@ -33,7 +33,7 @@ class BodyLabels:
     shape: Any = field(default_factory=lambda: np.full(SHAPE_VALUES, np.nan, np.float32))
 
     def mirrored(self) -> "BodyLabels":
-        flip = np.float32([-1, 1, 1])
+        flip = np.array([-1, 1, 1], np.float32)
         return BodyLabels(self.joints[MIRRORED_BODY] * flip, self.rotations[MIRRORED_BODY] * -flip, self.shape)
 
     def turned(self, rotation: np.ndarray) -> "BodyLabels":

@@ -35,11 +35,11 @@ Motion = Float[np.ndarray, "frames 22 3"]
 
 def annotation_errors(reader: EgoBodyReader, annotations: Joints) -> dict[str, float]:
     """Against marked 2D joints: pixels at a width of 1,920, and centimetres from their triangulation."""
-    by_body = defaultdict(dict)
-    for (recording, view, frame, body), pixels in annotations.items():
+    by_body: dict[tuple[str, int, int], dict[str, np.ndarray]] = defaultdict(dict)
+    for (name, view, frame, body), pixels in annotations.items():
         if view not in (*KINECTS, HEADSET):
             raise EgoposeError(f"The annotations name a view {view!r}; use {', '.join(KINECTS)} or {HEADSET}.")
-        by_body[recording, frame, body][view] = pixels
+        by_body[name, frame, body][view] = pixels
     in_2d, in_3d = [], []
     for (name, frame, body), marks in sorted(by_body.items()):
         recording = reader.recording(name)
@@ -49,9 +49,9 @@ def annotation_errors(reader: EgoBodyReader, annotations: Joints) -> dict[str, f
             continue
         joints = recording.model(role).points(fit, MARKED)[0].numpy()
         poses, rays = np.linalg.inv([view.camera_from_master for view in views.values()]), []
-        for (key, view), pose in zip(views.items(), poses, strict=True):
-            in_2d += [*np.linalg.norm(view.project(joints)[0] - marks[key], axis=1) * FULL_WIDTH / view.camera.size[0]]
-            rays.append(view.camera.rays(torch.from_numpy(np.nan_to_num(marks[key]))).numpy() @ pose[:3, :3].T)
+        for (key, shot), pose in zip(views.items(), poses, strict=True):
+            in_2d += [*np.linalg.norm(shot.project(joints)[0] - marks[key], axis=1) * FULL_WIDTH / shot.camera.size[0]]
+            rays.append(shot.camera.rays(torch.from_numpy(np.nan_to_num(marks[key]))).numpy() @ pose[:3, :3].T)
         known = np.stack([np.isfinite(marks[key][:, 0]) for key in views], 1)
         in_3d += [*100 * np.linalg.norm(triangulate(poses[:, :3, 3], np.stack(rays, 1), 1.0 * known) - joints, axis=1)]
     return _mean("reprojection_error_px", in_2d) | _mean("triangulated_error_cm", in_3d)

@@ -52,7 +52,7 @@ class Protocol:
 
     def measure(self, predictor: Predictor, share: slice = np.s_[:]) -> dict[int, Measured]:
         """By each frame's place. `share` picks whole batches, so that sharing the work changes no result."""
-        rows = {}
+        rows: dict[int, Measured] = {}
         for batch in self._batches(self._index(), share):
             for error in (item for item in batch if isinstance(item, UnreadableFile)):
                 say(f"Skipping a frame: {error}")

@@ -56,4 +56,4 @@ def draw_recording(recording: Recording, view: str, stride: int = 1) -> Iterator
 
 def _mesh(recording: Recording, role: Role, number: int) -> trimesh.Trimesh | None:
     body = recording.body(role, number)
-    return body and trimesh.Trimesh(body.vertices[0].numpy(), recording.model(role).faces, process=False)
+    return trimesh.Trimesh(body.vertices[0].numpy(), recording.model(role).faces, process=False) if body else None

@@ -94,8 +94,8 @@ def read_calibration(path: str | PathLike[str]) -> FisheyeCamera:
         raise EgoposeError(f"{path}: its two polynomials do not describe one lens; calibrate again.")
     if not camera.contains(camera.centre):
         raise EgoposeError(f"{path}: the centre lies outside the image; check the centre and the size.")
-    (_, e), (d, c) = camera.pixel_from_sensor.tolist()
-    if not 0.5 < c - d * e < 2:
+    (scale, e), (d, c) = camera.pixel_from_sensor.tolist()
+    if not 0.5 * scale**2 < scale * c - d * e < 2 * scale**2:
         raise EgoposeError(f"{path}: the affine terms should be near 1, 0, 0; calibrate again.")
     return camera
 

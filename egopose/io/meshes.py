@@ -1,6 +1,7 @@
 """Scene meshes on disk."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import trimesh
@@ -21,7 +22,7 @@ def read_mesh(path: Path) -> trimesh.Trimesh:
             if isinstance(part.visual, trimesh.visual.TextureVisuals):
                 colours = part.visual.to_color().vertex_colors
                 part.visual = trimesh.visual.ColorVisuals(part, vertex_colors=colours if len(colours) else None)
-        mesh = trimesh.util.concatenate(parts)
+        mesh: Any = trimesh.util.concatenate(parts)
         usable = mesh.faces.min() >= 0 and np.isfinite(mesh.triangles).all()
     except Exception:  # trimesh's loaders share no error class
         usable = False
@@ -31,5 +32,5 @@ def read_mesh(path: Path) -> trimesh.Trimesh:
 
 
 def write_mesh(path: Path, mesh: trimesh.Trimesh) -> None:
-    content = mesh.export(file_type=path.suffix[1:])
+    content: Any = mesh.export(file_type=path.suffix[1:])
     write_bytes(path, content.encode() if isinstance(content, str) else content)

@@ -97,7 +97,7 @@ class Mesh:
             mesh = _textured(scan.vertices, scan.faces, axes, [otherwise], ids)
             return replace(mesh, tints=np.ones_like(mesh.vertices))
         mesh = _textured(scan.vertices, scan.faces, axes, [Material(np.ones(3), np.ones(3), 0, 1.0)], ids)
-        return replace(mesh, tints=(np.float32(scan.visual.vertex_colors[:, :3]) / 255) ** 2.2)
+        return replace(mesh, tints=(scan.visual.vertex_colors[:, :3].astype(np.float32) / 255) ** 2.2)
 
     def __add__(self, other: "Mesh") -> "Mesh":
         return Mesh(

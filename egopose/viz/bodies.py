@@ -56,7 +56,7 @@ class BodyRenderer:
         )
         pose = world_from_camera @ _OPENGL_FROM_OURS
         nodes = [self.scene.add(thing, pose=pose) for thing in (lens, pyrender.DirectionalLight(intensity=2.5))]
-        labels = {node: (0, 0, 0) for node in self.scene.mesh_nodes}
+        labels = dict.fromkeys(self.scene.mesh_nodes, (0, 0, 0))
         for number, (body, colour) in enumerate(zip(bodies, COLOURS, strict=False), 1):
             if body is None:
                 continue
@@ -86,6 +86,7 @@ def draw_gaze(image: Rgb, pixel: np.ndarray) -> Rgb:
 def _without_distortion(camera: Camera) -> tuple[PinholeCamera, np.ndarray]:
     """A pinhole camera that sees all that `camera` does, and where each pixel of `camera` lies in it."""
     rays, focal = camera.pixel_rays(), camera.pixel_from_sensor.diagonal().float()
+    focal = focal * (2 if camera.size[1] < 720 else 1)  # or resampling would fray a small picture
     plane = (rays[..., :2] / rays[..., 2:]).clamp(-_WIDEST, _WIDEST) * focal
     low = plane.amin((0, 1))
     width, height = (plane.amax((0, 1)) - low).round().int().add(1).tolist()

@@ -46,7 +46,7 @@ def egogta(cli, seed):
 
 
 def scene(cli, seed, *options):
-    depths = footage.walk(Path("."), seed)
+    depths = footage.walk(Path(), seed)
     cli(*documented("scene"), *options)
     errors, covered = [], []
     for file in Path("data/egopw_scene/me/kitchen/depths").glob("*/Image0001.exr"):

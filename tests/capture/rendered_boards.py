@@ -71,14 +71,12 @@ def paint_board(image, board, camera, camera_from_board):
     if eye[2] > 0 or not camera.sees(outline).all() or (high <= low).any():
         return image
     size = tuple((high - low).tolist())
-    rays = (
-        camera.cropped(*low, size).resized((3 * size[0], 3 * size[1])).pixel_rays().numpy() @ camera_from_board[:3, :3]
-    )
-    at = (
-        eye[:2] - rays[..., :2] * eye[2] / rays[..., 2:].clip(1e-6) - (left, top)
-    ) / board.square * SQUARE_PIXELS - 0.5
+    coarse = camera.cropped(*low, size).resized((size[0] // 3 + 1, size[1] // 3 + 1))
+    rays = coarse.pixel_rays().numpy() @ camera_from_board[:3, :3]
+    at = (eye[:2] - rays[..., :2] * eye[2] / rays[..., 2:].clip(1e-6) - (left, top)) / board.square * SQUARE_PIXELS
+    at = cv2.resize(np.float32(at - 0.5).clip(-3e4, 3e4), (3 * size[0], 3 * size[1]))
     layers = np.dstack([30 + 0.75 * picture, np.ones_like(picture)]).astype(np.float32)
-    seen = cv2.remap(layers, at.clip(-9, 3e4).astype(np.float32), None, cv2.INTER_LINEAR)
+    seen = cv2.remap(layers, at, None, cv2.INTER_LINEAR)
     shade, cover = np.dsplit(cv2.GaussianBlur(cv2.resize(seen, size, interpolation=cv2.INTER_AREA), (0, 0), 0.7), 2)
     image, region = image.copy(), np.s_[low[1] : high[1], low[0] : high[0]]
     image[region] = image[region] * (1 - cover) + shade

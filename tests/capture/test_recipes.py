@@ -1,0 +1,55 @@
+"""Each recipe, from the command in the docs, against the generator's truth."""
+
+from pathlib import Path
+
+import numpy as np
+
+from egopose.datasets.registry import open_dataset
+from tests.capture import footage, recoveries
+from tests.synthesis.test_generator import share_of_joints_under_the_skin
+from tests.training.shortcuts import quick
+
+
+def test_egogta(cli, tmp_path):
+    found = recoveries.egogta(cli, 0)
+    assert found["joints_mm"] < 15 and found["mesh_mm"] < 20
+    reader = open_dataset("egogta")
+    samples = list(map(reader.load, reader.index("train").frames))
+    assert len(samples) == 24 and share_of_joints_under_the_skin(samples) > 0.97
+    assert "No problems" in cli("data", "check", "egogta").out
+    cli("train", "model=realtime", "data=egogta", *quick("data/egogta", tmp_path))
+    assert cli(*recoveries.documented("egogta"), ok=False).fails_with("already exists")
+
+
+def test_egopw_scene(cli):
+    found = recoveries.scene(cli, 0)
+    assert found["registered"] >= 0.8 and found["abs_rel"] < 0.1 and found["pixels_with_depth"] > 0.4
+    cli("predict", "frames/img_000010.jpg", "--depth", "data/egopw_scene/me/kitchen/depths", "--out", "results")
+    assert np.isfinite(np.load("results/poses.npz")["joints"]).all()
+
+
+def test_standing_still_gives_no_scene(cli):
+    footage.walk(Path(), frames=8, fps=1000, height=192, activity="stand")
+    assert cli(*recoveries.documented("scene"), "--masks", "masks", ok=False).fails_with("overlap enough")
+    assert cli(*recoveries.documented("scene"), "--masks", "masks", "--stride", 5, ok=False).fails_with(
+        "not among the frames"
+    )
+    assert not Path("data/egopw_scene/me/kitchen").exists()
+
+
+def test_studio(cli):
+    found = recoveries.studio(cli, 0)
+    assert found["mount_mm"] < 5 and found["mount_degrees"] < 0.3 and found["joints_mm"] < 10 and found["frames"] == 4
+    assert "No problems" in cli("data", "check", "sceneego").out
+
+
+def test_egobody(cli):
+    found = recoveries.egobody(cli, 0)
+    assert max(found[f"{part}_mm"] for part in ("kinects", "hololens", "scene")) < 5
+    assert max(found[f"{part}_degrees"] for part in ("kinects", "hololens", "scene")) < 0.3
+    assert found["clocks_ms"] < 33 and found["joints_mm"] < 25
+    assert "skipped 1 with no HoloLens frame" in cli("data", "check", "egobody").out
+    assert cli(*recoveries.documented("egobody"), ok=False).fails_with("already has the recording")
+    for name in ("sub_1", "sub_2", "sub_3"):
+        Path("meeting_01", name).rename(name)
+    assert cli("capture", "egobody", "meeting_01", "--out", "other", ok=False).fails_with("too few")

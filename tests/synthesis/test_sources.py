@@ -1,0 +1,76 @@
+"""Users' own scenes and AMASS motion."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trimesh
+from scipy.spatial.transform import Rotation
+
+from egopose.datasets.registry import open_dataset
+from egopose.synthesis.egobody import synthesize_egobody
+from egopose.synthesis.retargeting import Clip
+
+TINY = ("--frames", 8, "--sequence-frames", 2, "--image-height", 64)
+
+
+def write_amass(path, frames=600, hertz=0.5):
+    """At 120 frames a second and with z up, the left knee bends and straightens."""
+    poses = np.zeros((frames, 156))
+    poses[:, :3] = Rotation.from_euler("xz", [90, 30], degrees=True).as_rotvec()
+    poses[:, 12] = 0.6 - 0.6 * np.cos(2 * np.pi * hertz * np.arange(frames) / 120)
+    poses[:, 50], poses[:, 53] = -1.2, 1.2
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.savez(path, poses=poses, trans=np.tile([1, 2, 0.95], (frames, 1)), mocap_framerate=120.0, gender="male")
+    np.savez(path.with_name("shape.npz"), betas=np.zeros(16))
+
+
+def test_amass_motion_is_retargeted(cli):
+    write_amass(file := Path("amass/KIT/3/knee_poses.npz"))
+    motion = Clip(file).excerpt(np.random.default_rng(0), np.arange(40) / 20)
+    bends = np.arccos((motion.legs.upper * motion.legs.lower).sum(-1))
+    assert bends[:, 0].max() == pytest.approx(1.3, abs=0.1) and bends[:, 1].max() < 0.2
+    assert (
+        motion.pelvis[:, 2, 2].min() > 0.98 and motion.legs.lower[:, 0, 1].max() > 0.9
+    )  # upright, and the heel goes back
+    cli(
+        "synthesize", "--out", "set", "--frames", 12, "--sequence-frames", 1, "--image-height", 32, "--motions", "amass"
+    )
+    assert any(np.load(labels)["motion"] == "knee_poses" for labels in Path("set").glob("train/*/labels.npz"))
+    np.savez(file, poses=np.zeros((5, 156)), trans=np.zeros((5, 3)))
+    assert cli("synthesize", "--out", "other", *TINY, "--motions", "amass", ok=False).fails_with(
+        file.name, "mocap_framerate"
+    )
+
+
+def test_pskl_against_amass(cli):
+    synthesize_egobody(Path("data/egobody"), workers=1, frames=100, sequence_frames=100, fps=30, height=36)
+    figures = []
+    for hertz in (0.5, 12):
+        write_amass(Path(f"{hertz}/a/b.npz"), hertz=hertz)
+        cli("egobody", "quality", "--amass", hertz, "--json", "q.json")
+        figures.append(json.loads(Path("q.json").read_text())["metrics"])
+    assert 0 < figures[0]["pskl_amass_to_fits"] < figures[1]["pskl_amass_to_fits"] != figures[1]["pskl_fits_to_amass"]
+
+
+def test_a_scene_mesh_replaces_the_rooms(cli):
+    """A green room with y up, far from the origin, whose floor is at y = 3."""
+    room = trimesh.creation.box(bounds=[[10, 3, -20], [18, 6, -13]]) + trimesh.creation.box(
+        bounds=[[12, 3, -18], [14, 3.8, -17]]
+    )
+    room.visual.vertex_colors = (20, 200, 20, 255)
+    Path("scans").mkdir(), room.export("scans/hall.glb")
+    assert cli("synthesize", "--out", "set", *TINY, "--scenes", "scans", ok=False).fails_with("up axis")
+    cli("synthesize", "--out", "set", *TINY, "--scenes", "scans", "--scene-up", "y")
+    reader = open_dataset("synthetic", Path("set"))
+    for sample in map(reader.load, reader.index("train").frames):
+        red, green, _ = np.median(sample.image[(sample.mask == 0) & (sample.scene_depth > 0)], 0)
+        rays, height = sample.camera.pixel_rays().numpy(), np.linalg.norm(sample.floor)
+        assert green > 1.5 * red and (rays @ sample.floor / height * sample.scene_depth).max() == pytest.approx(
+            height, abs=0.01
+        )
+    room.apply_scale(100).export("scans/hall.glb")
+    assert cli("synthesize", "--out", "other", *TINY, "--scenes", "scans", "--scene-up", "y", ok=False).fails_with(
+        "metres"
+    )
