@@ -77,15 +77,36 @@ def data(work: Path) -> Iterator[Row]:
     yield "`synthesize`, 600 frames on one core", command(arguments, items=600), None
 
 
+def egobody(work: Path) -> Iterator[Row]:
+    for frames in (200, 2000):
+        root, out = ("--root", work / f"egobody-{frames}"), work / "out-egobody"
+        shutil.rmtree(root[1], ignore_errors=True), shutil.rmtree(out, ignore_errors=True)
+        arguments = ["egobody", "synthesize", "--out", root[1], "--frames", frames, "--sequence-frames", 50]
+        yield f"`egobody synthesize`, {frames:,} frames", command(arguments, items=frames), None
+        yield (
+            f"`data check egobody`, {frames:,} frames",
+            command(["data", "check", "egobody", *root, "--out", out], items=frames),
+            None,
+        )
+        yield (
+            f"`egobody stats`, {frames:,} frames",
+            command(["egobody", "stats", *root, "--out", out / "stats"], items=frames),
+            None,
+        )
+    for frames in (100, 1000):
+        yield f"Fitting a body to {frames:,} frames of joints", case("body_fitting", frames), None
+
+
 def training(work: Path) -> Iterator[Row]:
     prepare("data_set", work)
     for stage in ("depth", "segmentation", "inpainting", "heatmap", "pose"):
-        plain, ours = (case("training_step", work, "paper", stage, 2, plain) for plain in (True, False))
-        yield f"Training step, paper's {stage}, batch 2", ours, plain
+        batch = 32 if stage == "heatmap" else 2  # the only published batch that two cores get through quickly
+        plain, ours = (case("training_step", work, "paper", stage, batch, plain) for plain in (True, False))
+        yield f"Training step, paper's {stage}, batch {batch}", ours, plain
 
 
 GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
-    group.__name__: group for group in (models, commands, videos, data, training)
+    group.__name__: group for group in (models, commands, videos, data, egobody, training)
 }
 
 

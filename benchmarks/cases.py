@@ -25,7 +25,7 @@ def yardstick() -> Measure:
 
 def file_to_joints(work: Path, weights: Path | None, precision: str, repeats: int) -> Measure:
     estimator, files = egopose.load(weights, precision), cycle(frame_files(work))
-    measure = timed(lambda: estimator(read_rgb(next(files))), repeats, warm_up=1 + repeats // 50)
+    measure = timed(lambda: estimator(next(files)), repeats, warm_up=1 + repeats // 50)
     if precision != "fp32":
         return replace(measure, note=estimator.engine.name)
     with FlopCounterMode(display=False) as counter:
@@ -53,6 +53,24 @@ def metrics(work: Path, count: int) -> Measure:
 
     poses = [torch.from_numpy(np.load(work / f"{name}-{count}.npz")["joints"]) for name in ("predicted", "truth")]
     return timed(lambda: [metric(*poses) for metric in POSE_METRICS.values()], 3, count)
+
+
+def body_fitting(frames: int) -> Measure:
+    import trimesh
+
+    from egopose.bodies.registry import anny_model
+    from egopose.capture.egogta import FITTED, fit_sequence
+    from egopose.synthesis.activities import perform
+    from egopose.synthesis.body import Body
+    from egopose.synthesis.dressing import anny_parameters
+
+    rng, times, model = np.random.default_rng(0), np.arange(frames) / 30, anny_model()
+    truth = anny_parameters(Body.person(0).pose(perform("walk", rng, times)), 0)
+    joints = model.points(truth, FITTED).numpy() + rng.normal(0, 0.005, (frames, len(FITTED), 3))
+    floor, fits = trimesh.creation.box(bounds=[[-99, -99, -1], [99, 99, 0]]), []
+    measure = timed(lambda: fits.append(fit_sequence(model, joints, times, floor)), 1, frames, warm_up=0)
+    ours, theirs = (model.pose(bodies, np.s_[:0]).joints for bodies in (fits[0], truth))
+    return replace(measure, note=f"{1000 * (ours - theirs).norm(dim=-1).mean():.1f} mm from the truth")
 
 
 def _stage_and_data(work: Path, model: str, name: str) -> tuple:

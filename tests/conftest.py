@@ -9,7 +9,8 @@ from hypothesis import settings
 import egopose
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
-settings.load_profile("quick")
+settings.register_profile("long", max_examples=3000, deadline=None, database=None)
+settings.load_profile("long" if os.environ.get("EGOPOSE_THOROUGH") else "quick")
 
 # Two test processes share two cores. Nothing may download, or sync to a logged-in W&B.
 os.environ |= {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1", "WANDB_MODE": "offline"}

@@ -18,6 +18,7 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
+      - run: sudo apt-get update && sudo apt-get install --no-install-recommends libegl1 libgl1 libgl1-mesa-dri libglu1-mesa libusb-1.0-0
       - run: make test
         env:
           PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu

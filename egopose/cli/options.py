@@ -25,7 +25,9 @@ DataOptions = Annotated[
     list[str] | None, typer.Option("--option", metavar="KEY=VALUE", help="An option of the data set's reader.")
 ]
 JsonFile = Annotated[Path | None, typer.Option("--json", help="Also write every figure to this file.")]
-Precision = Annotated[str, typer.Option(help="auto is the fastest path here; fp32 is the reference.")]
+Precision = Annotated[
+    str, typer.Option(help="auto is the fastest path here; fp32 is the reference; compiled is for long GPU runs.")
+]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 CameraFile = Annotated[
     str | None,

@@ -22,5 +22,8 @@ def train(
         return
 
     from egopose.training import runs
+    from egopose.training.logging import is_first_process
 
-    print(f"The model is in {runs.train(config).path}")
+    model = runs.train(config)
+    if is_first_process():
+        print(f"The model is in {model.path}")

@@ -43,8 +43,10 @@ class VoxelGrid:
         self, points: Float[Tensor, "batch points 3"], valid: Bool[Tensor, "batch points"]
     ) -> Float[Tensor, "batch x y z"]:
         """1 in each voxel that holds a valid point, else 0."""
-        index, inside = self.nearest(points)
-        count = self.resolution**3
-        # Discarded points land in one spare cell, which keeps shapes independent of the data.
-        occupancy = points.new_zeros(len(points), count + 1).scatter(1, index.where(inside & valid, count), 1.0)
-        return occupancy[:, :count].unflatten(1, self.shape)
+        # Discarded points land in a shell of spare cells, which keeps shapes independent of the data.
+        side = self.resolution + 2
+        cells = (points.detach() - points.new_tensor(self.corner)).div_(self.pitch).round_().clamp_(-1, self.resolution)
+        x, y, z = cells.add_(1).int().unbind(-1)
+        index = ((x * side + y) * side + z) * valid
+        occupancy = points.new_zeros(len(points), side**3).scatter(1, index.long().clamp(min=0), 1.0)
+        return occupancy.unflatten(1, (side,) * 3)[:, 1:-1, 1:-1, 1:-1]

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import torch
 
 from egopose.errors import EgoposeError, choose
+from egopose.memory import keep_freed_memory
 from egopose.models.folder import ModelFolder
 from egopose.models.pipeline import Pipeline
 from egopose.networks.layers import outermost_graphs
 from egopose.networks.rewrites import apply_rewrites
 
-PRECISIONS = {"auto": "the fastest path for this hardware", "fp32": "plain PyTorch in float32, the reference"}
+PRECISIONS = dict.fromkeys(("auto", "fp32", "compiled"))
 
 # Smaller networks gain little from half precision, and so keep float32's answers.
 HALF_PRECISION_PARAMETERS = 30_000_000
@@ -25,6 +26,8 @@ class Engine:
     autocast: torch.dtype | None = None
 
     def context(self) -> AbstractContextManager[object]:
+        if self.name.endswith("compiled"):
+            torch.compiler.cudagraph_mark_step_begin()  # the last frame's outputs may now be overwritten
         if self.autocast:
             return torch.autocast(self.device.type, self.autocast)
         # cuDNN would round float32 convolutions to TensorFloat-32.
@@ -38,13 +41,18 @@ def build_engine(model: ModelFolder, precision: str, device_name: str) -> Engine
         return Engine(pipeline.to(device), device, f"PyTorch float32 on {device}")
     apply_rewrites(pipeline)
     large = sum(parameter.numel() for parameter in pipeline.parameters()) > HALF_PRECISION_PARAMETERS
-    if device.type != "cpu":
-        half = torch.float16 if large else None
-        name = f"PyTorch {'float16' if half else 'float32'} on {device}"
+    if precision == "compiled":
+        for _, graph in outermost_graphs(pipeline):
+            graph.forward = torch.compile(graph.forward, mode="reduce-overhead", dynamic=False)
+    if device.type != "cpu" or precision == "compiled":
+        half = torch.float16 if large and device.type != "cpu" else None
+        name = f"PyTorch {'float16' if half else 'float32'} on {device}" + ", compiled" * (precision == "compiled")
         return Engine(pipeline.channels_last().to(device), device, name, half)
 
     from egopose.inference import openvino_graphs  # slow to import
 
+    if large:
+        keep_freed_memory()
     bfloat16 = large and openvino_graphs.has_bfloat16()
     for part, spec in model.card.architecture.parts.items():
         for name, graph in outermost_graphs(pipeline.parts[part]):

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -14,7 +16,7 @@ from egopose.geometry.camera import Camera, Size, roll
 from egopose.geometry.depth import MAX_DEPTH, clean_depth
 from egopose.inference.engines import Engine
 from egopose.inference.lens_check import check_lens
-from egopose.io.images import DepthMap, Rgb, as_rgb
+from egopose.io.images import DepthMap, Rgb, as_rgb, read_shrunk
 from egopose.models.card import PartName
 from egopose.models.folder import ModelFolder
 from egopose.models.framing import Framer, Framing, fit_camera, image_size
@@ -53,17 +55,34 @@ class Estimator:
         self.rotation, self._roll, self._checks_lens = rotation, math.radians(rotation), checks_lens
         self._fitted: LRUCache[object, tuple[Camera, int]] = LRUCache(16)
         self._setups: LRUCache[bytes, Setup] = LRUCache(16)
+        self._spare: LRUCache[bytes, float] = LRUCache(16)
 
     def __call__(
         self,
-        image: Rgb,
+        image: Rgb | str | PathLike[str],
         camera: Camera | None = None,
         *,
         scene_depth: DepthMap | None = None,
         body_height: float | None = None,
     ) -> Prediction:
-        """`image` and `scene_depth` are the calibrated frame, its central square, or scaled copies of either."""
-        return self.predict([self.frame(image, camera, scene_depth, body_height)])[0]
+        """`image` and `scene_depth` are the calibrated frame, its central square, or scaled copies of either.
+
+        Given as a file, a JPEG is decoded no larger than the model looks at it, which is much faster.
+        """
+        if not isinstance(image, str | PathLike):
+            return self.predict([self.frame(image, camera, scene_depth, body_height)])[0]
+        path, camera = Path(image), camera or self.camera
+        small, factor = read_shrunk(path, lambda size: self._spare_resolution(fit_camera(camera, size, path)))
+        found = self.predict([self.frame(small, camera, scene_depth, body_height, path)])[0]
+        return found if found.pixels is None else replace(found, pixels=(found.pixels + 0.5) * factor - 0.5)
+
+    def _spare_resolution(self, camera: Camera) -> float:
+        """Models that only crop were trained on one way of shrinking, and get the whole frame."""
+        if (key := camera.fingerprint()) not in self._spare:
+            self._spare[key] = (
+                float(camera.focal() / self.setup(camera).view.focal()) if self.framing.fit == "lens" else 1
+            )
+        return self._spare[key]
 
     def frame(
         self,

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import mmap
 import os
 import sys
 import warnings
@@ -10,6 +11,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
+import numpy as np
 import platformdirs
 import torch
 from torch import Tensor, nn
@@ -51,7 +53,9 @@ class CompiledForward:
 
     def __init__(self, module: nn.Module, identity: str, bfloat16: bool) -> None:
         self.module, self.identity, self.bfloat16 = module, identity, bfloat16
+        self._eager = module.forward
         self._requests: dict[str, openvino.InferRequest] = {}
+        self._mapped: list[mmap.mmap] = []
         self._lock = Lock()
 
     def __call__(self, *inputs: Tensor) -> Any:
@@ -59,15 +63,13 @@ class CompiledForward:
         with self._lock:
             if shapes not in self._requests:
                 self._requests[shapes] = self._compile([tensor[:1] for tensor in inputs], shapes)
-            frames = [
-                self._requests[shapes].infer([tensor[n : n + 1].contiguous().numpy() for tensor in inputs])
-                for n in range(len(inputs[0]))
-            ]
-        outputs = [
-            torch.cat([torch.from_numpy(values) for values in output])
-            for output in zip(*(frame.to_tuple() for frame in frames), strict=True)
-        ]
+            frames = [self._infer(shapes, [tensor[n : n + 1] for tensor in inputs]) for n in range(len(inputs[0]))]
+        outputs = frames[0] if len(frames) == 1 else [torch.cat(output) for output in zip(*frames, strict=True)]
         return outputs if len(outputs) > 1 else outputs[0]
+
+    def _infer(self, shapes: str, frame: list[Tensor]) -> list[Tensor]:
+        results = self._requests[shapes].infer([tensor.contiguous().numpy() for tensor in frame], share_inputs=True)
+        return [torch.from_numpy(values) for values in results.to_tuple()]
 
     def _compile(self, example: list[Tensor], shapes: str) -> openvino.InferRequest:
         code = _code_version(inspect.getfile(type(self.module)))
@@ -78,15 +80,27 @@ class CompiledForward:
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),
             "ENABLE_CPU_PINNING": False,
         }
-        graph = None
         if not file.exists():
             _announce()
             graph = self._convert(example)
             _keep(graph, file, halved=self.bfloat16)
-        return _core().compile_model(file if file.exists() else graph, "CPU", settings).create_infer_request()
+            if not file.exists():
+                return _core().compile_model(graph, "CPU", settings).create_infer_request()
+            del graph
+        with file.with_suffix(".bin").open("rb") as stored:
+            self._mapped.append(weights := mmap.mmap(stored.fileno(), 0, access=mmap.ACCESS_COPY))
+        graph = _core().read_model(
+            file.read_bytes(), openvino.Tensor(np.frombuffer(weights, np.uint8), shared_memory=True)
+        )
+        request = _core().compile_model(graph, "CPU", settings).create_infer_request()
+        # The first run copies the weights into the order that it wants, and the file's pages can then go.
+        request.infer([tensor.contiguous().numpy() for tensor in example])
+        if sys.platform == "linux":
+            weights.madvise(mmap.MADV_DONTNEED)
+        return request
 
     def _convert(self, example: list[Tensor]) -> openvino.Model:
-        del self.module.forward
+        self.module.forward = self._eager
         try:
             with warnings.catch_warnings(action="ignore"), torch.inference_mode(False), torch.no_grad():
                 inputs = tuple(tensor.clone() for tensor in example)

@@ -55,6 +55,10 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(partial)):  # the user knows only the real name
+            error.filename = str(path)
+        raise
     finally:
         _remove(partial)
 

@@ -1,5 +1,7 @@
 """Colour images, masks and depth maps on disk."""
 
+import errno
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +9,7 @@ import cv2
 import numpy as np
 import OpenEXR
 from jaxtyping import Float32, UInt8
+from PIL.JpegImagePlugin import JpegImageFile
 
 from egopose.errors import EgoposeError, UnreadableFile
 from egopose.io.files import MEBIBYTE, atomic, require_file
@@ -14,6 +17,8 @@ from egopose.io.files import MEBIBYTE, atomic, require_file
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 MAX_BYTES = 256 * MEBIBYTE
 MAX_PIXELS = 2**26
+_ORIENTATION = 0x0112
+_SHRINKING = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 Rgb = UInt8[np.ndarray, "height width 3"]
 DepthMap = Float32[np.ndarray, "height width"]
@@ -25,6 +30,23 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 def read_rgb(path: Path) -> Rgb:
     """8-bit RGB, upright by its EXIF tag, whatever the file's depth and channels."""
     return _read(path, cv2.IMREAD_COLOR_RGB)
+
+
+def read_shrunk(path: Path, spare: Callable[[tuple[int, int]], float]) -> tuple[Rgb, int]:
+    """`read_rgb` and the factor by which it is smaller: at most `spare` of the size. A JPEG shrinks as it decodes."""
+    try:
+        with JpegImageFile(require_file(path, MAX_BYTES)) as header:
+            size = header.size[:: -1 if header.getexif().get(_ORIENTATION, 1) in (5, 6, 7, 8) else 1]
+    except (SyntaxError, OSError):
+        return read_rgb(path), 1
+    for factor, flags in _SHRINKING.items():
+        if (
+            size[0] * size[1] <= MAX_PIXELS
+            and not (size[0] % factor or size[1] % factor)
+            and factor <= spare((size[0], size[1]))
+        ):
+            return cv2.cvtColor(_read(path, flags), cv2.COLOR_BGR2RGB), factor
+    return read_rgb(path), 1
 
 
 def as_rgb(image: Any) -> Rgb:
@@ -93,7 +115,11 @@ def write_exr(path: Path, depth: DepthMap) -> None:
     """One half-float channel Y, as the SceneEgo authors store predicted depth."""
     header = {"compression": OpenEXR.PIZ_COMPRESSION, "type": OpenEXR.scanlineimage}
     with atomic(path) as partial:
-        OpenEXR.File(header, {"Y": np.ascontiguousarray(depth, np.float16)}).write(str(partial))
+        try:
+            OpenEXR.File(header, {"Y": np.ascontiguousarray(depth, np.float16)}).write(str(partial))
+            read_exr(partial)  # OpenEXR keeps quiet if the last of a file does not fit
+        except (RuntimeError, EgoposeError):
+            raise OSError(errno.EIO, "it could not be written", str(path)) from None
 
 
 def _read(path: Path, flags: int) -> np.ndarray:

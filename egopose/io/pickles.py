@@ -2,7 +2,9 @@
 
 import codecs
 import io
+import math
 import pickle
+import pickletools
 import re
 import warnings
 import zipfile
@@ -35,6 +37,30 @@ _ALLOWED: dict[str, Any] = {
 }
 
 
+def _latin1(text: str, encoding: str) -> bytes:
+    if encoding != "latin1":
+        raise pickle.UnpicklingError(f"GLOBAL _codecs.encode.{encoding}")
+    return text.encode("latin1")
+
+
+class _Array(np.ndarray):
+    def __setstate__(self, state: Any) -> None:
+        *_, shape, dtype, _, values = state
+        if dtype.hasobject and len(values) != math.prod(shape):
+            raise ValueError
+        super().__setstate__(state)
+
+
+# The real ones would make an array, or an encoding, of any size that a few bytes ask for.
+_BOUNDED = _ALLOWED | {
+    **dict.fromkeys(
+        ("numpy.core.multiarray._reconstruct", "numpy._core.multiarray._reconstruct"), lambda *_: _Array(0)
+    ),
+    "numpy.ndarray": None,
+    "_codecs.encode": _latin1,
+}
+
+
 class Inert:
     """Stands in for an object of another library, and only keeps its stored values."""
 
@@ -63,10 +89,16 @@ class _DataUnpickler(pickle.Unpickler):
 
 def read_pickle(path: Path, inert: Sequence[str] = ()) -> Any:
     """Lists, dicts, numbers, text and NumPy arrays. Objects of the classes named in `inert` arrive as `Inert`."""
-    unpickler = _DataUnpickler(io.BytesIO(require_file(path, MAX_PICKLE_BYTES).read_bytes()), encoding="latin1")
-    unpickler.allowed = _ALLOWED | _FOR_OBJECTS | dict.fromkeys(inert, Inert) if inert else _ALLOWED
+    content = require_file(path, MAX_PICKLE_BYTES).read_bytes()
+    unpickler = _DataUnpickler(io.BytesIO(content), encoding="latin1")
+    unpickler.allowed = _BOUNDED | _FOR_OBJECTS | dict.fromkeys(inert, Inert) if inert else _BOUNDED
     try:
         with warnings.catch_warnings(action="ignore"):
+            # The unpickler takes memory for any length or slot that is announced, so those are checked first.
+            if any(
+                op.name.endswith("PUT") and int(slot or 0) > len(content) for op, slot, _ in pickletools.genops(content)
+            ):
+                raise ValueError
             return unpickler.load()
     except Exception as error:  # a damaged pickle can raise anything
         raise _refusal(path, error, "pickle") from None

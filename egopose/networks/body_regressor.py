@@ -1,11 +1,12 @@
 """A body from a crop by iterative regression, after SPIN (Kolotouros et al., ICCV 2019)."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import roma
 import torch
 from jaxtyping import Float
-from pydantic import validate_call
+from pydantic import Field, validate_call
 from torch import Tensor, nn
 
 from egopose.bodies.skeleton import BODY_JOINTS, SHAPE_VALUES
@@ -29,7 +30,13 @@ class BodyRegressor(nn.Module):
     start: Tensor
 
     @validate_call
-    def __init__(self, backbone: str, body_model: str = "anny", width: int = 512, iterations: int = 3) -> None:
+    def __init__(
+        self,
+        backbone: str,
+        body_model: str = "anny",
+        width: int = 512,
+        iterations: Annotated[int, Field(ge=1, le=32)] = 3,
+    ) -> None:
         """`body_model` is the one whose parameters it learns; the network itself holds nothing of it."""
         super().__init__()
         self.body_model, self.iterations = body_model, iterations

@@ -55,7 +55,8 @@ class VoxelPoseNet(PoseNetwork):
         features = self.reduce(self.heatmap.features(inputs.images)[0])
         body = self.lift(features, inputs.camera, self.points.expand(len(features), -1, -1))
         # Channels go last before the volumes are joined, which is the layout that 3D convolutions want.
-        body = body.transpose(1, 2).to(features.dtype).contiguous().reshape(-1, *self.grid.shape, features.shape[1])
+        body = body.transpose(1, 2).to(features.dtype).unflatten(1, self.grid.shape)
+        body = body.contiguous() if self.intersection else body
         scene = torch.zeros_like(body[..., 0]) if inputs.scene_depth is None else self._occupancy(inputs)
         scene = scene[..., None].to(body.dtype)
         volume = torch.cat([body, body * scene, scene] if self.intersection else [body, scene], -1)

@@ -1,7 +1,5 @@
-"""What training on a CPU needs, to be right and nearly twice as fast."""
+"""Convolutions that train wrongly or slowly on a CPU in bfloat16."""
 
-import ctypes
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -9,16 +7,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
-
-
-def keep_freed_memory() -> None:
-    """glibc hands large blocks back after every step, and the next step faults each page in again."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_MMAP_THRESHOLD, 2**25)
-        mallopt(_TRIM_THRESHOLD, 2**30)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Lightning's Trainer, set up to resume, log and stay quiet."""
 
+import io
 import logging
 import os
 import warnings
@@ -13,14 +14,16 @@ import torch
 from pytorch_lightning import Callback, LightningDataModule, Trainer
 from pytorch_lightning.callbacks import LearningRateMonitor, ModelCheckpoint, RichProgressBar
 from pytorch_lightning.plugins import TorchCheckpointIO
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch import nn
 
-from egopose.io.files import atomic
+from egopose.io.files import write_bytes
+from egopose.memory import keep_freed_memory
 from egopose.networks.layers import outermost_graphs
 from egopose.networks.rewrites import apply_rewrites
 from egopose.terminal import console, say
 from egopose.training.config import TrainConfig, TrainerConfig
-from egopose.training.cpu import keep_freed_memory, sound_convolutions
+from egopose.training.cpu import sound_convolutions
 from egopose.training.logging import Report, build_loggers, close_loggers, validation_metrics
 from egopose.training.stages.base import Stage
 
@@ -29,8 +32,9 @@ RESUME_FILE = "last.ckpt"
 
 class _AtomicCheckpoints(TorchCheckpointIO):
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        with atomic(Path(path)) as partial, partial.open("wb") as file:
-            torch.save(checkpoint, file)
+        # Through memory, since PyTorch's writer would hide a full disk behind an error of its own.
+        torch.save(checkpoint, content := io.BytesIO())
+        write_bytes(Path(path), content.getvalue())
 
 
 def uses_cuda(settings: TrainerConfig) -> bool:
@@ -102,6 +106,7 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
         # Lightning's advice on workers, frozen modules and resuming mid-epoch does not apply here.
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torchmetrics")
         trainer = Trainer(
+            default_root_dir=folder,  # where Lightning keeps, and looks for, a requeued SLURM job's checkpoint
             accelerator=settings.accelerator,
             devices=settings.devices,
             num_nodes=settings.num_nodes,
@@ -126,8 +131,11 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
             trainer.fit(
                 stage, datamodule=data, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True
             )
+            stage.require_finite_weights()
             if steps % interval or not validation_metrics(trainer):
                 trainer.validate(stage, datamodule=data, verbose=False)
+        except SIGTERMException:  # Lightning would exit as if all were done
+            raise KeyboardInterrupt from None
         finally:
             close_loggers(loggers)
     return validation_metrics(trainer)

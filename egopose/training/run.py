@@ -24,7 +24,7 @@ from egopose.models.pipeline import Pipeline
 from egopose.networks.baselines import MeanPose
 from egopose.networks.registry import build_network
 from egopose.training.config import Recipe, StageName, TrainConfig
-from egopose.training.fitting import RESUME_FILE, choose_workers, fit
+from egopose.training.fitting import choose_workers, fit
 from egopose.training.initial_weights import initialise
 from egopose.training.logging import is_first_process
 from egopose.training.stages import STAGES
@@ -47,7 +47,8 @@ class Run:
                 remove_partial_writes(folder)
                 write_bytes(folder / "config.yaml", OmegaConf.to_yaml(self.config.model_dump(mode="json")).encode())
                 self._save(folder, data_record, *self._train(folder))
-                (folder / RESUME_FILE).unlink(missing_ok=True)
+                for checkpoint in folder.glob("*.ckpt"):
+                    checkpoint.unlink()
         else:
             self._train(folder)
         if distributed.is_available() and distributed.is_initialized():

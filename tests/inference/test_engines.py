@@ -8,6 +8,7 @@ import pytest
 import egopose
 from egopose.inference.loading import BUNDLED
 from egopose.inference.openvino_graphs import CompiledForward, run_onnx
+from egopose.io.images import read_rgb, read_shrunk, write_image
 from tests.inference.test_estimator import millimetres
 
 
@@ -43,6 +44,18 @@ def test_the_onnx_file_goes_from_pixels_to_joints(cli, weights, samples):
     # OpenCV rounds the shrunk frame to 8 bits, and the graph does not.
     assert 1000 * np.linalg.norm(found["joints"][0] - expected.joints.numpy(), axis=-1).mean() < 5
     assert np.abs(found["pixels"][0] - expected.pixels.numpy()).mean() < 2
+
+
+def test_a_jpeg_file_is_decoded_small_and_answers_in_its_own_pixels(bundled, samples):
+    import cv2
+
+    image = cv2.resize(samples[0].image, (1280, 1024), interpolation=cv2.INTER_CUBIC)
+    for name in ("frame.jpg", "frame.png"):
+        write_image(Path(name), image)
+        found, expected = bundled(name), bundled(read_rgb(Path(name)))
+        assert millimetres(found.joints, expected.joints) < (3 if name.endswith("jpg") else 1e-6)
+        assert (found.pixels - bundled.camera.project(found.joints)).abs().max() < 0.01
+    assert read_shrunk(Path("frame.jpg"), lambda size: 5.3)[0].shape == (256, 320, 3)
 
 
 def test_unknown_precisions_and_devices():

@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from egopose import EgoposeError
+from egopose.networks.hrnet import HRNetSegmenter
 from egopose.networks.hu_depth import UpProjection
 from egopose.networks.layers import enlarge
 from egopose.networks.registry import build_network, build_unfilled
-from egopose.networks.rewrites import apply_rewrites, convolve_enlarged
+from egopose.networks.rewrites import apply_rewrites, convolve_enlarged, convolve_in_frequencies
 from egopose.networks.scene_refinement import refine_against_scene
 from egopose.training.config import compose_config
 from tests.geometry.test_volumes import CAMERA, floor_at
@@ -64,3 +65,17 @@ def test_refinement_lifts_a_foot_out_of_the_floor(samples):
 def test_a_card_cannot_name_other_code(name, settings):
     with pytest.raises(EgoposeError, match=r"Unknown network|not the name of a timm model"):
         build_network(name, settings)
+
+
+@pytest.mark.parametrize("sides", [(4, 5, 8), (3, 3, 9), (2, 2, 2)])
+def test_the_fourier_rewrite_is_a_3d_convolution(sides):
+    volume, weight = torch.randn(2, 3, *sides), torch.randn(4, 3, 7, 7, 7)
+    expected = torch.nn.functional.conv3d(volume, weight, padding=3)
+    torch.testing.assert_close(convolve_in_frequencies(volume, weight), expected, atol=3e-4, rtol=0)
+
+
+def test_the_rewritten_segmenter_gives_the_same_logits():
+    network, images = HRNetSegmenter("hrnet_w18_small").eval(), torch.randn(1, 3, 73, 73)
+    expected = network(images)
+    apply_rewrites(network)
+    torch.testing.assert_close(network(images), expected, atol=1e-4 * expected.abs().max().item(), rtol=0)

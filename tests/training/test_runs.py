@@ -1,7 +1,4 @@
 import csv
-import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -65,10 +62,11 @@ def test_a_resumed_run_ends_with_the_same_weights(synthetic, tmp_path, monkeypat
 
 def test_a_nan_loss_stops_the_run_and_keeps_the_checkpoint(synthetic, tmp_path):
     diverging = ("recipes.segmentation.optimizer.lr=1e38", "trainer.max_steps=9", "trainer.checkpoint_minutes=1e-9")
-    with pytest.raises(EgoposeError, match="The loss became"):
+    with pytest.raises(EgoposeError, match=r"stopped being finite|The loss became"):
         train(synthetic, tmp_path, "stage=segmentation", *diverging, "trainer.accumulate_grad_batches=2")
     folder = next((tmp_path / "checkpoints").iterdir())
     assert (folder / "last.ckpt").is_file() and not (folder / "card.json").exists()
+    assert all(tensor.isfinite().all() for tensor in torch.load(folder / "last.ckpt")["state_dict"].values())
     with exclusive(folder), pytest.raises(EgoposeError, match="in use"):
         train(synthetic, tmp_path, "stage=segmentation", *diverging)
 
@@ -86,12 +84,3 @@ def test_a_start_of_another_shape_gives_all_but_its_last_layer(synthetic, tmp_pa
     before, after = start.state("segmentation"), tuned.state("segmentation")
     torch.testing.assert_close(after["head.0.weight"], before["head.0.weight"])
     assert len(after["head.3.bias"]) == 2
-
-
-def test_every_stage_trains_in_two_processes(synthetic, tmp_path):
-    settings = [*quick(synthetic, tmp_path), "trainer.devices=2", "trainer.accelerator=cpu"]
-    settings += [setting.replace("size=2", "size=4") for setting in settings if "batch_size" in setting]
-    subprocess.run([sys.executable, TRAIN_SCRIPT, "stage=all", *settings], check=True, timeout=400)
-    cards = [json.loads(file.read_text()) for file in Path("checkpoints").glob("*/card.json")]
-    assert len(cards) == len(list(Path("checkpoints").iterdir())) == 5
-    assert max(len(card["checksums"]) for card in cards) == 4

@@ -37,6 +37,13 @@ class Validation:
     """The pictures of one frame of the batch."""
 
 
+def divergence(what: str, step: int) -> EgoposeError:
+    return EgoposeError(
+        f"{what} at step {step}, and the last good checkpoint is kept; "
+        "lower the learning rate, or set trainer.precision=32."
+    )
+
+
 class Stage(LightningModule):
     metric_names: ClassVar[tuple[str, ...]]
     also_tunes: ClassVar[tuple[PartName, ...]] = ()
@@ -89,13 +96,21 @@ class Stage(LightningModule):
         terms = self.losses(batch)
         loss = self.weighted_loss(terms)
         if not loss.isfinite():
-            raise EgoposeError(
-                f"The loss became {loss.item()} at step {self.global_step}, and the last checkpoint is kept; "
-                "lower the learning rate, or set trainer.precision=32."
-            )
+            raise divergence(f"The loss became {loss.item()}", self.global_step)
         self.log_dict({f"train/{name}": value for name, value in terms.items()})
         self.log("train/loss", loss, prog_bar=True)
         return loss
+
+    def on_validation_start(self) -> None:
+        self.require_finite_weights()
+
+    def require_finite_weights(self) -> None:
+        """A step can ruin the weights while its own loss is still finite."""
+        if not all(tensor.isfinite().all() for tensor in self.pipeline.state_dict().values()):
+            raise divergence("The weights stopped being finite", self.global_step)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.require_finite_weights()
 
     def validation_step(self, batch: Batch, batch_index: int) -> Any:
         validation = self.validate(batch)
