@@ -39,7 +39,7 @@ MAX_SIDE = 768
 DEPTH_HEIGHT = 512
 MAX_DISAGREEMENT = 0.2
 # In units of the scene's median depth.
-_POINT_SPACING, _LARGEST_GAP = 0.015, 0.25
+_POINT_SPACING, _LARGEST_GAP = 0.015, 0.15
 _MASK_MARGIN = 0.015
 
 WearerMask = Callable[[str, Rgb, Camera], tuple[np.ndarray, Camera]]
@@ -145,8 +145,8 @@ def _add_frame(workspace: Workspace, shot: Shot, calibration: Camera, wearer: We
 
 def _dense_mesh(stereo: Stereo) -> trimesh.Trimesh:
     found = progress(prefetched(stereo.depth, stereo.keyframes), "Matching frames", len(stereo.keyframes))
-    clouds = []
-    for points, towards in stereo.agreed_points(dict(zip(stereo.keyframes, found, strict=True))):
+    depths, clouds = dict(zip(stereo.keyframes, found, strict=True)), []
+    for points, towards in stereo.agreed_points(depths):
         if len(points) > 30:
             cloud = point_cloud(points, towards)  # estimated normals keep to the side of these
             cloud.estimate_normals(open3d().geometry.KDTreeSearchParamKNN(30))
@@ -154,7 +154,11 @@ def _dense_mesh(stereo: Stereo) -> trimesh.Trimesh:
     if not clouds:
         raise EgoposeError("The frames agree on no surface; film a scene with more texture, and move further.")
     points, normals = np.hsplit(np.concatenate(clouds), 2)
-    return surface_through(points, normals, _POINT_SPACING, _LARGEST_GAP)
+    mesh = surface_through(points, normals, _POINT_SPACING, _LARGEST_GAP)
+    # Poisson's surface also bridges the air between things.
+    mesh.update_faces(~stereo.seen_through(depths, mesh.triangles_center))
+    mesh.remove_unreferenced_vertices()
+    return mesh
 
 
 def _scales(

@@ -1,9 +1,12 @@
 """Bringing cameras into one frame: by a board, by point pairs, and by ICP."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+import trimesh
 from scipy.sparse.csgraph import breadth_first_order
+from scipy.spatial import KDTree
 
 from egopose.capture.fusion import Points, open3d, point_cloud
 from egopose.capture.poses import Sighting, refine, rms
@@ -12,10 +15,12 @@ from egopose.geometry.rigid import Rigid, fit_rigid, mean_rigid, moved
 
 MAX_BOARD_ERROR = 2.0
 MAX_PAIR_ERROR = 0.2
-MIN_OVERLAP = 0.1
+MIN_OVERLAP = 0.05
 MIN_GRIP = 0.01
 """The least share of the overlap's normals that must resist each way of sliding or turning."""
 _VOXEL = 0.03
+_ALIKE = 0.95
+_MAX_SAMPLES = 3e6
 
 
 def calibrate_by_board(
@@ -62,23 +67,51 @@ def fit_pairs(source: Points, target: Points, subject: object) -> Rigid:
     return transform
 
 
-def icp(source: Points, target: Points, start: Rigid, reach: float, subject: object) -> Rigid | None:
+@dataclass(frozen=True)
+class Surface:
+    points: Points
+    normals: Points
+    """Towards the side from which they were seen."""
+
+    @staticmethod
+    def seen_from_origin(points: Points) -> "Surface":
+        cloud = point_cloud(points).voxel_down_sample(_VOXEL)
+        cloud.estimate_normals(open3d().geometry.KDTreeSearchParamKNN(20))
+        cloud.orient_normals_towards_camera_location()
+        return Surface(np.array(cloud.points), np.array(cloud.normals))
+
+    @staticmethod
+    def of_mesh(mesh: trimesh.Trimesh) -> "Surface":
+        count = int(min(2 * mesh.area / _VOXEL**2, _MAX_SAMPLES))
+        points, faces = trimesh.sample.sample_surface(mesh, count, seed=0)[:2]
+        return Surface(np.array(points), mesh.face_normals[faces])
+
+    @staticmethod
+    def joined(parts: Iterable[tuple[Rigid, "Surface"]]) -> "Surface":
+        """Each moved by its transform."""
+        pairs = [(moved(pose, part.points), part.normals @ pose[:3, :3].T) for pose, part in parts]
+        return Surface(*map(np.concatenate, zip(*pairs, strict=True)))
+
+
+def icp(source: Surface, target: Surface, start: Rigid, reach: float, subject: object) -> Rigid | None:
     """target_from_source, from a start within `reach` metres. None if the overlap, like a bare floor, lets it slide."""
-    o3d = open3d()
-    registration = o3d.pipelines.registration
-    ours, theirs = (point_cloud(points).voxel_down_sample(_VOXEL) for points in (source, target))
-    theirs.estimate_normals(o3d.geometry.KDTreeSearchParamHybrid(4 * _VOXEL, 30))
-    transform = start
-    for distance, noise in ((reach + _VOXEL, reach), (_VOXEL, 0.008)):
+    registration, tree, transform = open3d().pipelines.registration, KDTree(target.points), start
+    for distance, noise in ((reach + _VOXEL, reach), (_VOXEL, 0.015), (_VOXEL, 0.008)):
+        # Opposite cameras see opposite faces of a thin thing, which ICP alone would pull together.
+        ours = Surface.joined([(transform, source)])
+        gaps, nearest = tree.query(ours.points, distance_upper_bound=distance)
+        near = np.flatnonzero(np.isfinite(gaps))
+        facing = (ours.normals[near] * target.normals[nearest[near]]).sum(1)
+        kept = near[facing * (1 if facing.sum() > 0 else -1) > _ALIKE]  # a mesh may be wound either way
+        if (overlap := len(kept) / max(len(gaps), 1)) < MIN_OVERLAP:
+            raise EgoposeError(
+                f"{subject} overlap in only {overlap:.0%} of their points; check that they show one room."
+            )
+        matched = np.unique(nearest[kept])
+        clouds = point_cloud(source.points[kept]), point_cloud(target.points[matched], target.normals[matched])
         method = registration.TransformationEstimationPointToPlane(registration.TukeyLoss(noise))
-        result = registration.registration_icp(ours, theirs, distance, transform, method)
-        transform = result.transformation
-    if result.fitness < MIN_OVERLAP:
-        raise EgoposeError(
-            f"{subject} overlap in only {result.fitness:.0%} of their points; check that they show one room."
-        )
-    matched = np.asarray(result.correspondence_set)[:, 1]
-    points, normals = np.asarray(theirs.points)[matched], np.asarray(theirs.normals)[matched]
+        transform = registration.registration_icp(*clouds, distance, transform, method).transformation
+    points, normals = target.points[nearest[kept]], target.normals[nearest[kept]]
     levers = (points - points.mean(0)) / points.std(0).max()
     resistance = np.c_[normals, np.cross(levers, normals)]
     return np.array(transform) if np.linalg.eigvalsh(resistance.T @ resistance / len(points))[0] > MIN_GRIP else None

@@ -8,7 +8,7 @@ import trimesh
 
 from egopose.capture.hand_eye import averaged_pose
 from egopose.capture.poses import Sighting, refine
-from egopose.capture.registration import calibrate_by_board, fit_pairs, icp
+from egopose.capture.registration import Surface, calibrate_by_board, fit_pairs, icp
 from egopose.capture.rig import Device, Rig
 from egopose.concurrency import prefetched
 from egopose.errors import EgoposeError
@@ -24,7 +24,6 @@ BOARD_FRAMES = 40
 ROOM_FRAMES = 5
 # How far the estimate before ICP may be off, in metres.
 _AFTER_BOARD, _AFTER_PAIRS = 0.03, 0.15
-_SCENE_SAMPLES_PER_SQUARE_METRE = 3000
 _KEYPOINT_ERROR = 0.006
 """Radians."""
 
@@ -72,9 +71,9 @@ def calibrate_rig(rig: Rig) -> RigCalibration:
     report: dict[str, Any] = {"board_error_px": round(error, 3), "moved_by_icp_mm": {}}
     clouds = {name: _room_points(rig, *pair) for name, pair in rig.kinects.items()}
     for name in kinects[1:]:
-        others = np.concatenate([moved(poses[other], clouds[other]) for other in kinects[: kinects.index(name)]])
+        others = Surface.joined((poses[other], clouds[other]) for other in kinects if other != name)
         better = icp(
-            clouds[name], others, poses[name], _AFTER_BOARD, f"The depth frames of {name} and the Kinects before it"
+            clouds[name], others, poses[name], _AFTER_BOARD, f"The depth frames of {name} and the other Kinects"
         )
         if better is None:
             say(f"{name} shares too little shape with the other Kinects for ICP, so the board alone places it.")
@@ -115,17 +114,10 @@ def register_scene(rig: Rig, calibration: RigCalibration, scene: trimesh.Trimesh
     file = rig.folder / "scene_points.csv"
     pairs = np.reshape([list(row.model_dump().values()) for row in read_table(file, _Pair)], (-1, 6))
     start = fit_pairs(pairs[:, :3], pairs[:, 3:], file)
-    cloud = np.concatenate(
-        [moved(calibration.master_from[name], _room_points(rig, *pair)) for name, pair in rig.kinects.items()]
+    cloud = Surface.joined(
+        (calibration.master_from[name], _room_points(rig, *pair)) for name, pair in rig.kinects.items()
     )
-    count = int(min(scene.area * _SCENE_SAMPLES_PER_SQUARE_METRE, 3e6))
-    better = icp(
-        cloud,
-        trimesh.sample.sample_surface(scene, count, seed=0)[0],
-        start,
-        _AFTER_PAIRS,
-        "The depth frames and the scene mesh",
-    )
+    better = icp(cloud, Surface.of_mesh(scene), start, _AFTER_PAIRS, "The depth frames and the scene mesh")
     if better is None:
         say("The Kinects see too little of the scene's shape for ICP, so the picked points alone place it.")
     return start if better is None else better
@@ -139,7 +131,7 @@ def _place_headset(start: Rigid, sightings: list[tuple[Sighting, Rigid]]) -> Rig
     return refine(start[None], errors)[0]
 
 
-def _room_points(rig: Rig, device: Device, kinect: Kinect) -> np.ndarray:
+def _room_points(rig: Rig, device: Device, kinect: Kinect) -> Surface:
     """Of a few frames, without the people."""
     numbers = [number for number in rig.frames if number in device.depth and number in device.masks]
     if not numbers:
@@ -151,4 +143,4 @@ def _room_points(rig: Rig, device: Device, kinect: Kinect) -> np.ndarray:
         points, mask = kinect.points(device.depth[number]), read_mask(device.masks[number])
         pixels, inside = kinect.colour_pixels(points, image_size(mask))
         clouds.append(points[inside][~mask[pixels[inside, 1], pixels[inside, 0]]])
-    return np.concatenate(clouds)
+    return Surface.seen_from_origin(np.concatenate(clouds))

@@ -73,10 +73,21 @@ class Stereo:
             points = moved(self.poses[place], self.rays[known] * depth[known, None])
             confirmed = np.zeros(len(points), bool)
             for other in self._neighbours(place, list(depths)):
-                seen = moved(np.linalg.inv(self.poses[other]), points)
-                u, v = self.camera.project(torch.from_numpy(seen)).round().long().clamp(0, SIDE - 1).numpy().T
-                confirmed |= np.abs(depths[other][v, u] / np.linalg.norm(seen, axis=1) - 1) < AGREEMENT
+                confirmed |= np.abs(self._depth_over_distance(other, depths[other], points) - 1) < AGREEMENT
             yield points[confirmed], self.poses[place][:3, 3] - points[confirmed]
+
+    def seen_through(self, depths: Mapping[int, np.ndarray], points: np.ndarray) -> np.ndarray:
+        """Which points more keyframes look past than find a surface at."""
+        votes = np.zeros(len(points), int)
+        for place, depth in depths.items():
+            ratio = self._depth_over_distance(place, depth, points)
+            votes += (ratio > 1 + 3 * AGREEMENT).astype(int) - (np.abs(ratio - 1) < AGREEMENT)
+        return votes > 0
+
+    def _depth_over_distance(self, place: int, depth: np.ndarray, points: np.ndarray) -> np.ndarray:
+        seen = torch.from_numpy(moved(np.linalg.inv(self.poses[place]), points))
+        u, v = self.camera.project(seen).round().long().clamp(0, SIDE - 1).numpy().T
+        return np.where(self.camera.sees(seen), depth[v, u] / seen.norm(dim=1).numpy(), np.nan)
 
     def _apart(self, first: int, second: int) -> float:
         return float(np.linalg.norm(self.poses[first][:3, 3] - self.poses[second][:3, 3]))

@@ -50,6 +50,9 @@ def _rows(path: Path, kind: type[RowType], names: list[str], rows: Iterable[tupl
         cells = [cell.strip() for cell in cells]
         if any(cells[len(names) :]):
             raise EgoposeError(f"{path}, row {number}: it has more cells than the heading; use decimal points.")
+        wanted = (cell for name, cell in zip(names, cells, strict=False) if name in kind.model_fields)
+        if comma := next((cell for cell in wanted if re.fullmatch(r"[-+]?\d+,[\d.]+", cell)), None):
+            raise EgoposeError(f"{path}, row {number}: {comma} has a comma; write numbers as in 1234.5.")
         if any(cells):
             result.append(
                 validate(kind, {n: c for n, c in zip(names, cells, strict=False) if c}, f"{path}, row {number}")

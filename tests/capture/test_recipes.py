@@ -23,7 +23,7 @@ def test_egogta(cli, tmp_path):
 
 def test_egopw_scene(cli):
     found = recoveries.scene(cli, 0)
-    assert found["registered"] >= 0.8 and found["abs_rel"] < 0.1 and found["pixels_with_depth"] > 0.4
+    assert found["registered"] >= 0.8 and found["abs_rel"] < 0.1 and found["pixels_with_depth"] > 0.35
     cli("predict", "frames/img_000010.jpg", "--depth", "data/egopw_scene/me/kitchen/depths", "--out", "results")
     assert np.isfinite(np.load("results/poses.npz")["joints"]).all()
 

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 import pytest
 import torch
-import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -20,14 +19,15 @@ from egopose.capture.egogta import FITTED, fit_sequence
 from egopose.capture.gta_im import decode_depth
 from egopose.capture.hand_eye import tsai_lenz
 from egopose.capture.poses import Sighting, triangulate
-from egopose.capture.registration import calibrate_by_board, fit_pairs, icp
+from egopose.capture.registration import Surface, calibrate_by_board, fit_pairs, icp
+from egopose.geometry.casting import Caster
 from egopose.geometry.distorted import DistortedCamera, camera_matrix
 from egopose.geometry.rigid import rigid, separation, vector_to_rigid
 from egopose.synthesis.dressing import anny_parameters, dressed
 from egopose.synthesis.meeting import kinect
 from egopose.synthesis.posture import UP, about, unit
 from tests.bodies.model_files import write_models
-from tests.capture.footage import acted
+from tests.capture.footage import acted, aimed
 from tests.capture.rendered_boards import paint_board
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -84,16 +84,17 @@ def test_cameras_that_never_share_the_board_are_refused():
 
 def test_icp_corrects_a_rough_pose_and_knows_when_it_cannot():
     rng, staging = acted("stand", 1, 1, 1)
-    ours, theirs = (trimesh.sample.sample_surface(staging.room.as_trimesh(), 150_000, seed=n)[0] for n in range(2))
+    room, eye = Surface.of_mesh(staging.room.as_trimesh()), aimed(np.array([0, 0, 1.9]), (1, 1, 1))
+    rays = kinect(360).depth.pixel_rays().numpy().reshape(-1, 3)
+    depth = Caster(staging.room.vertices, staging.room.faces).distances(eye[:3, 3], rays @ eye[:3, :3].T)
+    seen = Surface.seen_from_origin(rays * rng.normal(depth, 0.005)[:, None])
     rough = vector_to_rigid(np.array([0.01, -0.005, 0.01, 0.02, -0.02, 0.01]))
-    millimetres, degrees = separation(
-        icp(ours + rng.normal(0, 0.005, ours.shape), theirs, rough, 0.1, "They"), np.eye(4)
-    )
+    millimetres, degrees = separation(icp(seen, room, eye @ rough, 0.1, "They"), eye)
     assert millimetres < 5 and degrees < 0.3
-    floor = rng.uniform((-2, -2, 0), (2, 2, 0.002), (20_000, 3))
-    assert icp(floor, floor[::-1], rough, 0.1, "They") is None
+    floor = Surface.seen_from_origin(rng.uniform((-2, -2, 1), (2, 2, 1.002), (20_000, 3)))
+    assert icp(floor, floor, rough, 0.1, "They") is None
     with pytest.raises(EgoposeError, match="overlap in only 0%"):
-        icp(floor, floor + UP, np.eye(4), 0.1, "They")
+        icp(floor, floor, rigid(np.eye(3), UP), 0.1, "They")
 
 
 def test_point_pairs_in_a_line_or_in_other_units_are_refused():
