@@ -24,7 +24,7 @@ def measure(recipe: str, seed: int) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    for seed in map(int, sys.argv[2:] or "45678"):
+    for seed in map(int, sys.argv[2:] or range(11, 16)):
         try:
             print(seed, *(f"{name} {value:.3g};" for name, value in measure(sys.argv[1], seed).items()))
         except EgoposeError as error:

@@ -5,8 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.main import get_command
 
+from egopose.cli.app import app
+from egopose.io.images import write_image
 from egopose.io.video import video_writer
+from egopose.training.config import compose_config
 from tests.capture.rendered_boards import board_poses, wide_lens
 from tests.capture.test_calibration import film
 from tests.pages import PROJECT, blocks, commands
@@ -21,6 +25,31 @@ def test_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists(), file
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower(), anchor
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_documented_command_parses(page):
+    Path("configs/experiment").mkdir(parents=True)
+    Path("configs/experiment/mine.yaml").write_text(blocks("extending.md", "yaml")[0])
+    for name, *arguments in commands(page):
+        command = get_command(app).commands[name]
+        command = command.commands[arguments.pop(0)] if hasattr(command, "commands") else command
+        parsed = command.make_context(name, arguments).params
+        assert name not in ("train", "ablation") or compose_config(parsed["overrides"] or [])
+
+
+def test_every_promise_names_a_test():
+    tests = "".join(file.read_text() for file in PROJECT.glob("tests/**/test_*.py"))
+    for name in re.findall(r"`(test_\w+)`", (PROJECT / "docs/promises.md").read_text()):
+        assert f"def {name}(" in tests
+
+
+def test_the_python_page_runs(samples, capsys):
+    write_image(Path("frame.jpg"), samples[0].image)
+    with video_writer(Path("walk.mp4")) as write:
+        write(samples[0].image, 0)
+    exec(blocks("python.md", "python")[0], {})
+    assert capsys.readouterr().out.startswith("0.0 tensor([")
 
 
 def test_the_camera_tutorial_runs(cli, samples, bundled):

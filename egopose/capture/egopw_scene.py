@@ -2,18 +2,17 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 import trimesh
-from pydantic import PositiveFloat
 
-from egopose.capture.fusion import open3d, point_cloud, surface_through
+from egopose.capture.fusion import floor_between, open3d, point_cloud, surface_through
 from egopose.capture.results import Result
+from egopose.capture.scale import KnownLengths, frame_stem
 from egopose.capture.sfm import Workspace, ideal_lens
 from egopose.capture.stereo import Stereo
 from egopose.concurrency import prefetched
@@ -22,14 +21,12 @@ from egopose.errors import EgoposeError, UnreadableFile
 from egopose.geometry.camera import Camera
 from egopose.geometry.casting import Caster
 from egopose.geometry.depth import MAX_DEPTH
-from egopose.geometry.rigid import Rigid
 from egopose.io.arrays import write_arrays
 from egopose.io.calibration import write_calibration
 from egopose.io.files import atomic, list_files, require_vacant
 from egopose.io.footage import Footage, Shot, file_name
 from egopose.io.images import IMAGE_SUFFIXES, Rgb, read_mask, write_exr
 from egopose.io.meshes import write_mesh
-from egopose.io.tables import Row, read_table
 from egopose.models.framing import Framer, fit_camera, image_size, resample
 from egopose.terminal import progress, say
 from egopose.viz.layout import scaled_to, tile
@@ -37,24 +34,12 @@ from egopose.viz.maps import colour_depth
 
 MAX_SIDE = 768
 DEPTH_HEIGHT = 512
-MAX_DISAGREEMENT = 0.2
 # In units of the scene's median depth.
-_POINT_SPACING, _LARGEST_GAP = 0.015, 0.15
+_POINT_SPACING, _LARGEST_GAP = 0.015, 0.1
 _MASK_MARGIN = 0.015
 
 WearerMask = Callable[[str, Rgb, Camera], tuple[np.ndarray, Camera]]
 """From a frame's file name, image and camera, to a mask and the camera whose image it spans."""
-
-
-class KnownLength(Row):
-    """Two pixels of one frame, and the distance between what they show."""
-
-    frame: str
-    u1: float
-    v1: float
-    u2: float
-    v2: float
-    metres: PositiveFloat
 
 
 def stored_masks(folder: Path) -> WearerMask:
@@ -77,24 +62,21 @@ def capture_scene(
 ) -> Result:
     require_vacant(out)
     open3d()
-    lengths, skipped = read_table(lengths_file, KnownLength), Counter[str]()
-    shots = {_stem(shot.name) for shot in islice(footage, 0, None, stride)}
-    if (absent := [length.frame for length in lengths if _stem(length.frame) not in shots]) or not lengths:
-        what = f"names {absent[0]}, which is not among the frames" if absent else "has no length"
-        raise EgoposeError(f"{lengths_file} {what}; the scale needs one in a frame that is used.")
+    shots = {frame_stem(shot.name) for shot in islice(footage, 0, None, stride)}
+    lengths, skipped = KnownLengths(lengths_file, shots), Counter[str]()
     with tempfile.TemporaryDirectory() as folder:
         workspace, cameras = Workspace(Path(folder), ideal_lens(min(MAX_SIDE, *camera.size))), {}
         for shot in progress(islice(footage, 0, None, stride), "Masking the wearer", len(shots)):
             try:
-                cameras[_stem(shot.name)] = _add_frame(workspace, shot, camera, wearer)
+                cameras[frame_stem(shot.name)] = _add_frame(workspace, shot, camera, wearer)
             except UnreadableFile as error:
                 skipped["unreadable files"] += 1
                 say(f"Skipping a frame: {error}")
         say(f"Placing {workspace.count:,} frames")
         by_place = workspace.reconstruct().world_from_camera
+        poses = {stem: by_place[place] for place, stem in enumerate(cameras) if place in by_place}
+        scales = lengths.scales(poses, cameras)
         mesh = _dense_mesh(Stereo(workspace.camera, by_place, workspace.frame))
-    poses = {stem: by_place[place] for place, stem in enumerate(cameras) if place in by_place}
-    scales = _scales(lengths_file, lengths, Caster(mesh.vertices, mesh.faces), poses, cameras)
     mesh.apply_scale(scales.mean())
     for pose in poses.values():
         pose[:3, 3] *= scales.mean()
@@ -110,7 +92,7 @@ def capture_scene(
             write_exr(partial / "depths" / stem / "Image0001.exr", depth)
             covered.append((depth > 0).sum() / view.sees(view.pixel_rays()).sum().item())
             pictures |= {stem: colour_depth(depth)} if stem in pictured else {}
-        images = [scaled_to(shot.read(), 256) for shot in footage if _stem(shot.name) in pictures]
+        images = [scaled_to(shot.read(), 256) for shot in footage if frame_stem(shot.name) in pictures]
         report = {
             "frames": len(poses),
             "skipped": dict(+skipped),
@@ -128,11 +110,6 @@ def capture_scene(
     return result
 
 
-def _stem(name: str | int) -> str:
-    """A bare number is a video's frame."""
-    return Path(file_name(int(name) if str(name).isdecimal() else name)).stem
-
-
 def _add_frame(workspace: Workspace, shot: Shot, calibration: Camera, wearer: WearerMask) -> Camera:
     image, lens = shot.read(), workspace.camera
     camera = fit_camera(calibration, image_size(image), shot.name)
@@ -145,43 +122,19 @@ def _add_frame(workspace: Workspace, shot: Shot, calibration: Camera, wearer: We
 
 def _dense_mesh(stereo: Stereo) -> trimesh.Trimesh:
     found = progress(prefetched(stereo.depth, stereo.keyframes), "Matching frames", len(stereo.keyframes))
-    depths, clouds = dict(zip(stereo.keyframes, found, strict=True)), []
-    for points, towards in stereo.agreed_points(depths):
+    depths, clouds = stereo.confirmed(dict(zip(stereo.keyframes, found, strict=True))), []
+    for points, towards in stereo.points(depths):
         if len(points) > 30:
             cloud = point_cloud(points, towards)  # estimated normals keep to the side of these
             cloud.estimate_normals(open3d().geometry.KDTreeSearchParamKNN(30))
             clouds.append(np.c_[cloud.points, cloud.normals])
     if not clouds:
         raise EgoposeError("The frames agree on no surface; film a scene with more texture, and move further.")
-    points, normals = np.hsplit(np.concatenate(clouds), 2)
+    cloud, down = np.concatenate(clouds), np.mean([pose[:3, 2] for pose in stereo.poses.values()], 0)
+    floor = floor_between(*np.hsplit(cloud, 2), down / np.linalg.norm(down), _POINT_SPACING)
+    points, normals = np.hsplit(np.concatenate([cloud, floor]), 2)
     mesh = surface_through(points, normals, _POINT_SPACING, _LARGEST_GAP)
     # Poisson's surface also bridges the air between things.
     mesh.update_faces(~stereo.seen_through(depths, mesh.triangles_center))
     mesh.remove_unreferenced_vertices()
     return mesh
-
-
-def _scales(
-    file: Path,
-    lengths: Sequence[KnownLength],
-    caster: Caster,
-    poses: Mapping[str, Rigid],
-    cameras: Mapping[str, Camera],
-) -> np.ndarray:
-    """Metres for each of the reconstruction's units, by each length that can be measured."""
-    scales = []
-    for length in lengths:
-        if (pose := poses.get(stem := _stem(length.frame))) is not None:
-            rays = cameras[stem].rays(torch.tensor([[length.u1, length.v1], [length.u2, length.v2]])).numpy()
-            ends = rays * caster.distances(pose[:3, 3], rays @ pose[:3, :3].T)[:, None]
-            if (span := np.linalg.norm(ends[0] - ends[1])) > 0:
-                scales.append(length.metres / span)
-                continue
-        say(f"The length in {length.frame} is left out: its frame has no pose, or its ends are not on the mesh.")
-    if not scales:
-        raise EgoposeError(f"No length in {file} lies on the mesh; pick points on textured surfaces in other frames.")
-    if np.ptp(scales) > MAX_DISAGREEMENT * np.mean(scales):
-        raise EgoposeError(
-            f"The lengths in {file} disagree on the scale by {np.ptp(scales) / np.mean(scales):.0%}; check them."
-        )
-    return np.array(scales)

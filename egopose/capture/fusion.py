@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import trimesh
 from jaxtyping import Float
+from scipy.spatial import Delaunay
 
 from egopose.capture.gta_im import DepthFrame
 from egopose.errors import EgoposeError
@@ -57,6 +58,24 @@ def surface_through(points: Points, normals: Points, spacing: float, reach: floa
     mesh.remove_vertices_by_mask(np.asarray(point_cloud(mesh.vertices).compute_point_cloud_distance(cloud)) > reach)
     mesh.vertex_colors = type(mesh.vertex_colors)()
     return _as_trimesh(mesh, "The points form no surface")
+
+
+def floor_between(points: Points, normals: Points, down: np.ndarray, spacing: float) -> Float[np.ndarray, "points 6"]:
+    """Points and normals over the largest plane that faces up, within the outline of what was seen of it.
+
+    A floor is often too blank to match, and it is the surface that matters most.
+    """
+    level = point_cloud(points[normals @ down < -0.8]).voxel_down_sample(spacing)
+    if len(level.points) < 100:
+        return np.zeros((0, 6))
+    open3d().utility.random.seed(0)
+    plane, inliers = level.segment_plane(spacing, 3, 1000)
+    up, on_floor = -plane[:3] * np.sign(plane[:3] @ down), np.asarray(level.points)[inliers]
+    axes, middle = np.linalg.svd(up[None])[2][1:], on_floor.mean(0)
+    seen = (on_floor - middle) @ axes.T
+    grid = np.dstack(np.meshgrid(*map(np.arange, seen.min(0), seen.max(0), [2 * spacing] * 2))).reshape(-1, 2)
+    filled = middle + grid[Delaunay(seen, qhull_options="QJ").find_simplex(grid) >= 0] @ axes
+    return np.c_[filled, np.broadcast_to(up, filled.shape)]
 
 
 def _as_trimesh(mesh: Any, failure: str) -> trimesh.Trimesh:

@@ -9,10 +9,14 @@ from jaxtyping import Float
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
-from egopose.capture.boards import BoardView
+from egopose.capture.boards import Board, BoardView
 from egopose.geometry.camera import Camera
 from egopose.geometry.rigid import Rigid, moved, rigid, vector_to_rigid
+from egopose.io.images import Rgb
+from egopose.models.framing import fit_camera, image_size
 
+MAX_CORNER_ERROR = 2.0
+"""Pixels, RMS."""
 MIN_PARALLAX = np.radians(5)
 
 
@@ -35,6 +39,14 @@ class Sighting:
 
     def board_pose(self) -> Rigid:
         return refine(plane_pose(self.points, self.rays)[None], lambda poses: self.errors(poses[0]))[0]
+
+
+def sight_board(board: Board, image: Rgb, camera: Camera, subject: object) -> Sighting | None:
+    """None also where the corners are not a flat board's, as when the detector has taken its edge for a row."""
+    if not (view := board.find(image)):
+        return None
+    sighting = Sighting.of(view, fit_camera(camera, image_size(image), subject))
+    return sighting if rms(sighting.errors(sighting.board_pose())) < MAX_CORNER_ERROR else None
 
 
 def plane_pose(points: Float[np.ndarray, "points 3"], rays: Float[np.ndarray, "points 3"]) -> Rigid:

@@ -9,11 +9,10 @@ from scipy.sparse.csgraph import breadth_first_order
 from scipy.spatial import KDTree
 
 from egopose.capture.fusion import Points, open3d, point_cloud
-from egopose.capture.poses import Sighting, refine, rms
+from egopose.capture.poses import MAX_CORNER_ERROR, Sighting, refine, rms
 from egopose.errors import EgoposeError
 from egopose.geometry.rigid import Rigid, fit_rigid, mean_rigid, moved
 
-MAX_BOARD_ERROR = 2.0
 MAX_PAIR_ERROR = 0.2
 MIN_OVERLAP = 0.05
 MIN_GRIP = 0.01
@@ -49,7 +48,7 @@ def calibrate_by_board(
 
     places = [mean_rigid(np.array([poses[name] @ pose for name, pose in board.items()])) for board in boards]
     values = refine(np.array([*(poses[name] for name in cameras[1:]), *places]), errors)
-    if not (error := rms(errors(values))) < MAX_BOARD_ERROR:
+    if not (error := rms(errors(values))) < MAX_CORNER_ERROR:
         raise EgoposeError(
             f"No poses fit the board's corners ({error:.1f} px RMS); hold it still, and check the intrinsics."
         )

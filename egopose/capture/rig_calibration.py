@@ -7,7 +7,7 @@ import numpy as np
 import trimesh
 
 from egopose.capture.hand_eye import averaged_pose
-from egopose.capture.poses import Sighting, refine
+from egopose.capture.poses import Sighting, refine, sight_board
 from egopose.capture.registration import Surface, calibrate_by_board, fit_pairs, icp
 from egopose.capture.rig import Device, Rig
 from egopose.concurrency import prefetched
@@ -15,7 +15,7 @@ from egopose.errors import EgoposeError
 from egopose.geometry.rigid import Rigid, mean_rigid, moved, separation
 from egopose.io.images import read_mask, read_rgb
 from egopose.io.tables import Row, read_table
-from egopose.models.framing import fit_camera, image_size
+from egopose.models.framing import image_size
 from egopose.recordings.kinect import Kinect
 from egopose.recordings.layout import HEADSET
 from egopose.terminal import progress, say
@@ -59,10 +59,9 @@ def calibrate_rig(rig: Rig) -> RigCalibration:
     def sight(number: int) -> dict[str, Sighting]:
         found = {}
         for name, device in rig.devices.items():
-            if number in device.colour and (view := board.find(image := read_rgb(device.colour[number]))):
-                found[name] = Sighting.of(
-                    view, fit_camera(device.camera(number), image_size(image), device.colour[number])
-                )
+            file = device.colour.get(number)
+            if file and (sighting := sight_board(board, read_rgb(file), device.camera(number), file)):
+                found[name] = sighting
         return found
 
     moments = dict(zip(numbers, progress(prefetched(sight, numbers), "Finding the board", len(numbers)), strict=True))

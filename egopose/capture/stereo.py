@@ -65,16 +65,25 @@ class Stereo:
         sure = (at > MIN_CORRELATION) & (at >= before) & (at >= after) & (_box(usable.astype(np.float32)) > 0.999)
         return np.where(sure, 1 / np.interp(best + fraction, np.arange(SPHERES), nearness), np.nan).astype(np.float32)
 
-    def agreed_points(self, depths: Mapping[int, np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each keyframe, the points that another one confirms, and the directions from them to its camera."""
+    def confirmed(self, depths: Mapping[int, np.ndarray]) -> dict[int, np.ndarray]:
+        """Each keyframe's depth, where a neighbouring keyframe's agrees with it."""
+        result = {}
         for place, depth in depths.items():
-            known = np.isfinite(depth)
-            known[::2] = known[:, ::2] = False
-            points = moved(self.poses[place], self.rays[known] * depth[known, None])
-            confirmed = np.zeros(len(points), bool)
+            known, result[place] = np.isfinite(depth), np.full_like(depth, np.nan)
+            points, agreed = (
+                moved(self.poses[place], self.rays[known] * depth[known, None]),
+                np.zeros(known.sum(), bool),
+            )
             for other in self._neighbours(place, list(depths)):
-                confirmed |= np.abs(self._depth_over_distance(other, depths[other], points) - 1) < AGREEMENT
-            yield points[confirmed], self.poses[place][:3, 3] - points[confirmed]
+                agreed |= np.abs(self._depth_over_distance(other, depths[other], points) - 1) < AGREEMENT
+            result[place][known] = np.where(agreed, depth[known], np.nan)
+        return result
+
+    def points(self, depths: Mapping[int, np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """A quarter of each keyframe's, and the directions from them to its camera."""
+        for place, depth in depths.items():
+            points = (self.rays * depth[..., None])[::2, ::2][np.isfinite(depth[::2, ::2])]
+            yield moved(self.poses[place], points), -points @ self.poses[place][:3, :3].T
 
     def seen_through(self, depths: Mapping[int, np.ndarray], points: np.ndarray) -> np.ndarray:
         """Which points more keyframes look past than find a surface at."""
@@ -101,10 +110,12 @@ class Stereo:
 
 
 def _shrunk(grey: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """NaN where it is not usable."""
-    return cv2.resize(
-        np.where(usable, grey - np.float32(128), np.float32(np.nan)), (SIDE, SIDE), interpolation=cv2.INTER_AREA
+    """NaN where it is not usable. Smooth shading is taken out, since gloss and soft shadows move with the wearer."""
+    small, weight = (
+        cv2.resize(a.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA) for a in (grey * usable, usable)
     )
+    shading = cv2.GaussianBlur(small, (0, 0), 2) / cv2.GaussianBlur(weight, (0, 0), 2).clip(1e-3)
+    return np.where(weight > 0.999, small - shading, np.float32(np.nan))
 
 
 def _box(values: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from egopose.capture.boards import Board, BoardSpec
 from egopose.capture.hand_eye import averaged_pose, tsai_lenz
-from egopose.capture.poses import Sighting, refine, rms
+from egopose.capture.poses import MAX_CORNER_ERROR, Sighting, refine, rms, sight_board
 from egopose.capture.results import Result
 from egopose.concurrency import prefetched
 from egopose.datasets.layouts import OWN_CAMERA, frame_number, leg_bone_length, numbered_images
@@ -36,8 +36,6 @@ from egopose.viz.skeleton import draw_pose
 
 HEAD_CAMERA = "ego"
 MIN_VIEWS = 2
-MAX_ERROR = 2.0
-"""Pixels, RMS, of the corners after hand-eye calibration."""
 
 
 class StudioCamera(Record):
@@ -169,7 +167,7 @@ def calibrate_hand_eye(folder: Path, setup: Setup, camera: Camera) -> tuple[Rigi
         return np.concatenate(parts)
 
     poses = refine(np.array([first, mean_rigid(heads @ first @ boards), *heads]), errors)
-    if not (error := rms(errors(poses))) < MAX_ERROR:
+    if not (error := rms(errors(poses))) < MAX_CORNER_ERROR:
         raise EgoposeError(
             f"No mount fits {folder} ({error:.1f} px RMS); check the squares' sizes and the calibrations, "
             "and that the second board stood still."
@@ -181,12 +179,10 @@ def calibrate_hand_eye(folder: Path, setup: Setup, camera: Camera) -> tuple[Rigi
 
 def _sight(board: Board, file: Path | None, camera: Camera) -> Sighting | None:
     try:
-        image = None if file is None else read_rgb(file)
+        return sight_board(board, read_rgb(file), camera, file) if file else None
     except UnreadableFile as error:
         say(f"Skipping a frame: {error}")
         return None
-    view = None if image is None else board.find(image)
-    return Sighting.of(view, fit_camera(camera, image_size(image), file)) if view and image is not None else None
 
 
 def _read_mocap(file: Path) -> dict[int, np.ndarray]:

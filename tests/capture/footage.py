@@ -17,7 +17,6 @@ from egopose.capture.boards import BoardSpec
 from egopose.capture.gta_im import JOINTS
 from egopose.geometry.calibrations import CALIBRATIONS
 from egopose.geometry.camera import PinholeCamera
-from egopose.geometry.depth import depth_to_points
 from egopose.geometry.distorted import DistortedCamera, camera_matrix
 from egopose.geometry.rigid import looking_along, moved, rigid
 from egopose.io.calibration import write_calibration
@@ -93,14 +92,13 @@ def walk(folder, seed=0, frames=30, fps=10, height=512, activity="walk"):
         write_image(folder / f"frames/img_{frame:06d}.jpg", seen.image)
         write_image(folder / f"masks/img_{frame:06d}.png", (seen.depth_with_body < seen.scene_depth) * np.uint8(255))
         depths[f"img_{frame:06d}"] = seen.scene_depth
-        if frame in (frames // 3, frames // 2, 2 * frames // 3):  # two marks on the floor ahead, picked to a pixel
-            ends = np.rint(np.array([[0.4, 0.4], [0.56, 0.4]]) * camera.size).astype(int)
-            points = depth_to_points(torch.from_numpy(seen.scene_depth), camera)[0].reshape(height, -1, 3)
-            metres = points[ends[:, 1], ends[:, 0]].diff(dim=0).norm().item()
-            lengths.append(
-                [f"img_{frame:06d}.jpg", *(ends + rng.normal(0, 1, (2, 2))).ravel().round(1), round(metres, 3)]
-            )
-    write_table(folder / "lengths.csv", ["frame", "u1", "v1", "u2", "v2", "metres"], lengths)
+    for name in ("rug", "tile"):  # things on the floor near the path, picked to about a pixel
+        centre = staging.world_from_camera[frames // 2, :3, 3] * (1, 1, 0) + np.r_[rng.normal(0, 0.4, 2), 0]
+        ends = centre + np.outer([-0.5, 0.5], about(UP, rng.uniform(0, 7))[0])
+        for frame in (frames // 3, 2 * frames // 3):
+            pixels = camera.project(torch.from_numpy(moved(np.linalg.inv(staging.world_from_camera[frame]), ends)))
+            lengths.append([name, f"img_{frame:06d}.jpg", *(pixels.numpy().ravel() + rng.normal(0, 1, 4)).round(1), 1])
+    write_table(folder / "lengths.csv", ["name", "frame", "u1", "v1", "u2", "v2", "metres"], lengths)
     write_calibration(folder / "lens.json", camera, {})
     return depths
 

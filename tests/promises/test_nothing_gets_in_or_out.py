@@ -40,7 +40,7 @@ class Calls:
         return self.reduction
 
 
-def test_code_in_the_newer_readers_files_never_runs():
+def test_code_in_fits_and_motions_never_runs():
     payload = Calls(os.mkdir, ("ran",))
     Path("000.pkl").write_bytes(pickle.dumps({"betas": payload}))
     Path("info_frames.pickle").write_bytes(pickle.dumps([payload]))

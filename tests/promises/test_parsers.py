@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from egopose import EgoposeError
 from egopose.bodies.files import read_fit
 from egopose.capture.annotations import clean_file
-from egopose.capture.egopw_scene import KnownLength
+from egopose.capture.scale import KnownLength
 from egopose.io.lists import read_file_pairs
 from egopose.io.tables import read_table
 from egopose.recordings.detections import read_openpose
@@ -25,7 +25,7 @@ from egopose.synthesis.meeting import kinect
 INFO = """recording_name,scene_name,start_frame,end_frame,body_idx_0,body_idx_1,body_idx_fpv
 b,hall,1,9,0 male,1 female,0 male
 """
-LENGTHS = "frame,u1,v1,u2,v2,metres\nimg_1.jpg,1.5,2,3,4,0.8\nimg_2.jpg,5,6,7,8,1.2\n"
+LENGTHS = "name,frame,u1,v1,u2,v2,metres\nrug,img_1.jpg,1.5,2,3,4,0.8\nrug,img_2.jpg,5,6,7,8,1.2\n"
 FIT = {
     "transl": np.zeros((1, 3)),
     "global_orient": np.zeros((1, 3)),

@@ -31,6 +31,12 @@ def test_the_papers_stages_train_in_two_processes(synthetic):
     assert max(len(card["checksums"]) for card in cards) == 4
 
 
+def test_the_other_models_train_in_two_processes(synthetic):
+    train_in_two(synthetic, "model=realtime", "recipes.pose.image_side=64")
+    cards = train_in_two(synthetic, "stage=direct_depth")
+    assert sorted(part for card in cards for part in card["checksums"]) == ["direct_depth", "pose"]
+
+
 def test_validation_in_two_processes_counts_each_frame_once(cli):
     """Five frames split unevenly. The weights barely move, so one process must find the same error."""
     synthesize_egobody(Path("set"), workers=1, frames=15, height=90)
