@@ -23,6 +23,8 @@ _LIMBS = [
 # How far a joint strays from its first guess, in radians, where nothing else decides it.
 _LOOSE, _STIFF, _HINGE_PLAY = 0.6, 0.15, 0.08
 _STIFF_JOINTS = ("waist", "ribs", "chest", "clavicle", "toe", "wrist")
+# About how far a radian at a joint moves the body's points, in metres, summed in squares.
+_LEVERAGE = {"pelvis": 3.0, "waist": 2.0, "ribs": 1.6, "chest": 1.2, "hip": 1.5, "clavicle": 0.7, "knee": 0.8}
 ACCELERATION = 6.0
 """The usual acceleration of a joint, in m/s²."""
 MAX_GAP = 0.35
@@ -63,7 +65,7 @@ class BodyFit:
         """`vertices` are those that the terms need posed."""
         # Each in units that matter about equally, which L-BFGS needs.
         values = self.turns, self.translation, self.shape
-        leverage = torch.tensor([_leverage(name) for name in BODY_JOINTS])[:, None]
+        leverage = torch.tensor([_LEVERAGE.get(name.rpartition("_")[2], 0.5) for name in BODY_JOINTS])[:, None]
         scales: list[Tensor | float] = [0.01 / leverage, 0.002, 0.3 / len(self.times) ** 0.5]
         steps_taken = [torch.zeros_like(value, requires_grad=True) for value in values]
         optimiser = torch.optim.LBFGS(steps_taken, max_iter=steps, history_size=20, line_search_fn="strong_wolfe")
@@ -85,8 +87,8 @@ class BodyFit:
             v + scale * step.detach() for v, scale, step in zip(values, scales, steps_taken, strict=True)
         )
 
-    def posed(self, vertices: Tensor | None = None) -> Posed:
-        return self._pose(self._rotations(), vertices)
+    def posed(self) -> Posed:
+        return self._pose(self._rotations(), None)
 
     def parameters(self) -> BodyParameters:
         shape = self.shape.expand(len(self.times), -1)
@@ -146,14 +148,6 @@ def _swing(start: Tensor, end: Tensor, carried: Tensor) -> Tensor:
     """`carried`, which is square to `start`, after the shortest turn from `start` to `end`."""
     halfway = normalize(start + end, dim=-1)
     return carried - 2 * (carried * halfway).sum(-1, keepdim=True) * halfway
-
-
-def _leverage(name: str) -> float:
-    """About how many metres of body a radian at this joint moves, summed in squares."""
-    kind = name.rpartition("_")[2]
-    return {"pelvis": 3.0, "waist": 2.0, "ribs": 1.6, "chest": 1.2, "hip": 1.5, "clavicle": 0.7, "knee": 0.8}.get(
-        kind, 0.5
-    )
 
 
 def _filled(names: Sequence[str], joints: np.ndarray, times: np.ndarray) -> np.ndarray:

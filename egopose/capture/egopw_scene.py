@@ -131,7 +131,7 @@ def _dense_mesh(stereo: Stereo) -> trimesh.Trimesh:
     if not clouds:
         raise EgoposeError("The frames agree on no surface; film a scene with more texture, and move further.")
     cloud, down = np.concatenate(clouds), np.mean([pose[:3, 2] for pose in stereo.poses.values()], 0)
-    floor = floor_between(*np.hsplit(cloud, 2), down / np.linalg.norm(down), _POINT_SPACING)
+    floor = floor_between(cloud[:, :3], cloud[:, 3:], down / np.linalg.norm(down), _POINT_SPACING)
     points, normals = np.hsplit(np.concatenate([cloud, floor]), 2)
     mesh = surface_through(points, normals, _POINT_SPACING, _LARGEST_GAP)
     # Poisson's surface also bridges the air between things.

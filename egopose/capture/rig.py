@@ -1,6 +1,7 @@
 """A raw multi-camera recording on disk: each device's frames, on one clock."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -76,7 +77,7 @@ class Rig:
     def kinects(self) -> dict[str, tuple[Device, Kinect]]:
         return {name: (device, device.kinect) for name, device in self.devices.items() if device.kinect}
 
-    @property
+    @cached_property
     def frames(self) -> list[int]:
         return [number for number in self.devices["master"].times if number >= self.setup.start_frame]
 

@@ -36,6 +36,7 @@ from egopose.viz.skeleton import draw_pose
 
 HEAD_CAMERA = "ego"
 MIN_VIEWS = 2
+MAX_POSES = 30
 
 
 class StudioCamera(Record):
@@ -147,7 +148,8 @@ def calibrate_hand_eye(folder: Path, setup: Setup, camera: Camera) -> tuple[Rigi
     """Tsai and Lenz's estimate, then refined on every corner that any camera saw."""
     studio, board, head_board = _Studio(folder, setup.cameras), setup.board.board(), setup.head_board.board()
     moments = []
-    for number, file in progress(numbered_images(folder / HEAD_CAMERA).items(), "Finding the boards"):
+    files = list(numbered_images(folder / HEAD_CAMERA).items())
+    for number, file in progress(files[:: 1 + len(files) // MAX_POSES], "Finding the boards"):
         if (own := _sight(board, file, camera)) and len(
             (head := studio.find(head_board, number)).sightings
         ) >= MIN_VIEWS:

@@ -53,40 +53,42 @@ def evaluate(
     json: options.JsonFile = None,
 ) -> None:
     """Score a model on a data set, or a file of poses against the truth."""
-    from egopose.datasets.interactee import InteracteeReader
-    from egopose.evaluation import benchmark, report
-    from egopose.evaluation.body_metrics import body_metric_names
+    from egopose.evaluation import report
     from egopose.evaluation.files import evaluate_files
-    from egopose.evaluation.protocol import Protocol
     from egopose.evaluation.scores import metric_names
-    from egopose.inference import scoring
     from egopose.io.records import write_json
     from egopose.terminal import show
 
     if json:
         report.require_replaceable(json)
-    from_files = truth or (predictions and data == "synthetic")
-    if (predictions and weights) or (from_files and (root or not (predictions and truth))):
-        raise EgoposeError("--predictions and --truth go together, and without --weights or --root.")
-    reader = None if from_files else options.open_data(data, root, option)
-    if predictions and truth:
+    if truth or (predictions and (weights or data == "synthetic")):
+        if not (predictions and truth) or weights or root:
+            raise EgoposeError("--predictions and --truth go together, and without --weights or --root.")
         metrics = metric_names(metric or [])
         scores = evaluate_files(predictions, truth, metrics)
         about = {"predictions": str(predictions), "truth": str(truth)}
         other = compare and evaluate_files(compare, truth, metrics)
-    elif isinstance(reader, InteracteeReader):
-        if scene != Scene.predicted or height or processes > 1:
-            raise EgoposeError(f"--scene, --height and --processes are not for {reader.name}; leave them out.")
-        names = tuple(body_metric_names(metric or []))
-        task = benchmark.Benchmark(reader, split.value, names, limit, Breakdown.blur in (by or ()))
-        scores, about = scoring.score_interactee(task, predictions or weights, precision, device)
-        other = compare and scoring.score_interactee(task, compare, precision, device)[0]
-    elif reader and not predictions:
-        protocol = Protocol(reader, split.value, tuple(metric_names(metric or [])), scene.value, height, limit)
-        scores, about = scoring.score_wearer(protocol, weights, precision, device, processes)
-        other = compare and scoring.score_wearer(protocol, compare, precision, device, processes)[0]
     else:
-        raise EgoposeError(f"--predictions needs --truth, except on egobody and you2me; {data} is neither.")
+        from egopose.datasets.interactee import InteracteeReader
+        from egopose.evaluation import benchmark
+        from egopose.evaluation.body_metrics import body_metric_names
+        from egopose.evaluation.protocol import Protocol
+        from egopose.inference import scoring
+
+        reader = options.open_data(data, root, option)
+        if isinstance(reader, InteracteeReader):
+            if scene != Scene.predicted or height or processes > 1:
+                raise EgoposeError(f"--scene, --height and --processes are not for {reader.name}; leave them out.")
+            names = tuple(body_metric_names(metric or []))
+            task = benchmark.Benchmark(reader, split.value, names, limit, Breakdown.blur in (by or ()))
+            scores, about = scoring.score_interactee(task, predictions or weights, precision, device)
+            other = compare and scoring.score_interactee(task, compare, precision, device)[0]
+        elif predictions:
+            raise EgoposeError(f"--predictions needs --truth, except on egobody and you2me; {data} is neither.")
+        else:
+            protocol = Protocol(reader, split.value, tuple(metric_names(metric or [])), scene.value, height, limit)
+            scores, about = scoring.score_wearer(protocol, weights, precision, device, processes)
+            other = compare and scoring.score_wearer(protocol, compare, precision, device, processes)[0]
 
     summary = report.summarise(scores, **about)
     if other:
@@ -97,7 +99,7 @@ def evaluate(
         print(f"{name.capitalize()}: {value}")
     for table in report.tables(summary, by or ()):
         show(table)
-    if data.lower() == "egobody":
+    if data.lower() == "egobody" and not truth:
         print("Quoted from EgoBody's paper, on its whole test set:")
         show(benchmark.published_table())
     if json:

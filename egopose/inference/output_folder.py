@@ -67,7 +67,7 @@ class OutputFolder:
     """Nothing in it changes before the first frame has succeeded."""
 
     def __init__(self, path: Path, record: RunRecord, overwrite: bool, inputs: Sequence[Path], resumable: bool) -> None:
-        self.path, self.record, self._inputs = path, record, inputs
+        self.path, self.record = path, record
         self._stack = ExitStack()
         self._journal: IO[str] | None = None
         if path.is_file():

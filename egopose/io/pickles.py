@@ -4,7 +4,6 @@ import codecs
 import io
 import math
 import pickle
-import pickletools
 import re
 import warnings
 import zipfile
@@ -78,8 +77,15 @@ _FOR_OBJECTS: dict[str, Any] = {
 }
 
 
-class _DataUnpickler(pickle.Unpickler):
+class _DataUnpickler(pickle._Unpickler):
+    """The one written in Python, since the C one takes memory for any slot or length that a file announces."""
+
     allowed: dict[str, Any]
+
+    def _load_bytearray(self: Any) -> None:
+        self.append(bytearray(self.read(int.from_bytes(self.read(8), "little"))))
+
+    dispatch = pickle._Unpickler.dispatch | {pickle.BYTEARRAY8[0]: _load_bytearray}
 
     def find_class(self, module: str, name: str) -> Any:
         if f"{module}.{name}" not in self.allowed:
@@ -94,11 +100,6 @@ def read_pickle(path: Path, inert: Sequence[str] = ()) -> Any:
     unpickler.allowed = _BOUNDED | _FOR_OBJECTS | dict.fromkeys(inert, Inert) if inert else _BOUNDED
     try:
         with warnings.catch_warnings(action="ignore"):
-            # The unpickler takes memory for any length or slot that is announced, so those are checked first.
-            if any(
-                op.name.endswith("PUT") and int(slot or 0) > len(content) for op, slot, _ in pickletools.genops(content)
-            ):
-                raise ValueError
             return unpickler.load()
     except Exception as error:  # a damaged pickle can raise anything
         raise _refusal(path, error, "pickle") from None

@@ -25,7 +25,7 @@ def apply_rewrites(network: nn.Module) -> None:
             module.forward = partial(_mix_then_enlarge, module)  # type: ignore[method-assign]
         elif isinstance(module, HRNetSegmenter):
             module.forward = partial(_mix_branches_then_enlarge, module)  # type: ignore[method-assign]
-        elif isinstance(module, V2V) and (stem := module.front[0])[0].kernel_size[-1] >= MIN_FOURIER_KERNEL:  # type: ignore[index, union-attr]
+        elif isinstance(module, V2V) and (stem := module.front[0])[0].kernel_size[-1] >= MIN_FOURIER_KERNEL:  # type: ignore[index]
             stem.forward = partial(_stem_in_frequencies, stem)
 
 

@@ -40,3 +40,8 @@ def test_a_cut_pickle_is_named(share):
     Path("cut.pkl").write_bytes(content[: int(share * len(content))])
     with pytest.raises(EgoposeError, match=r"cut\.pkl"):
         read_pickle(Path("cut.pkl"))
+
+
+def test_python_2s_text_pickles_load():
+    Path("old.pkl").write_bytes(b"S'\\xff'\np0\n.")
+    assert read_pickle(Path("old.pkl")) == "\xff"

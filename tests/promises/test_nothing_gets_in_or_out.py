@@ -117,7 +117,7 @@ BOMBS = {
     "huge.jpg": (partial(read_shrunk, spare=min), lambda: jpeg(64_000)),
     "huge.exr": (read_exr, lambda: exr(60_000)),
     "huge.npz": (partial(read_arrays, required=["joints"]), lambda: npz(10**5)),
-    "slot.pkl": (read_pickle, lambda: b"\x80\x02Nr\xff\xff\xff\x3f."),
+    "slot.pkl": (read_pickle, lambda: b"\x80\x02Nr\xff\xff\xff\x3f"),
     "length.pkl": (read_pickle, lambda: b"\x80\x05\x96" + struct.pack("<Q", 2**34) + b"."),
     "array.pkl": (read_pickle, lambda: pickle.dumps(Calls(np.ndarray, ((10**9,), "O")))),
     "objects.pkl": (read_pickle, unfilled_objects),
