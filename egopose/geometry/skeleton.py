@@ -38,8 +38,3 @@ def with_bone_lengths(
     for parent, bone in zip(PARENTS[1:], bones.unbind(-2), strict=True):
         rebuilt.append(rebuilt[parent] + bone)
     return torch.stack(rebuilt, -2)
-
-
-def mirror_joints(joints: Float[Tensor, "*batch 15 3"]) -> Float[Tensor, "*batch 15 3"]:
-    """The pose seen in a mirrored image: x negated, left and right exchanged."""
-    return joints[..., MIRRORED, :] * joints.new_tensor([-1, 1, 1])

@@ -110,7 +110,8 @@ class _Planner:
         recipe = config.recipes[name]
         recipe = recipe.model_copy(update={"steps": min(recipe.steps, config.trainer.max_steps or recipe.steps)})
         earlier = [self._done[before] for before in needs.after]
-        data = {source.reader.name: self._data_record(source) for source in self._sources(name)}
+        # By the mix's own names, since two sources may be data sets of one kind.
+        data = dict(zip(recipe.mix or [config.data.name], map(self._data_record, self._sources(name)), strict=True))
         # Without defaults, so that a new setting leaves earlier runs valid.
         identity = {
             "part": config.model.parts[needs.trains].model_dump(mode="json", exclude_defaults=True),

@@ -7,6 +7,7 @@ import torch
 from egopose import EgoposeError
 from egopose.io.files import exclusive
 from egopose.models.folder import ModelFolder
+from egopose.synthesis.generator import synthesize
 from egopose.training.logging import wandb_mode
 from egopose.training.stages.base import Stage
 from tests.training.shortcuts import quick, train
@@ -84,3 +85,14 @@ def test_a_start_of_another_shape_gives_all_but_its_last_layer(synthetic, tmp_pa
     before, after = start.state("segmentation"), tuned.state("segmentation")
     torch.testing.assert_close(after["head.0.weight"], before["head.0.weight"])
     assert len(after["head.3.bias"]) == 2
+
+
+def test_every_source_of_a_mix_is_on_the_card_and_in_the_folders_name(synthetic, tmp_path):
+    synthesize(other := tmp_path / "other", 3, height=32)
+    mix = f"+sources.more={{name:synthetic,root:{other}}}", "recipes.pose.mix={synthetic:1,more:1}", "model=mean_pose"
+    model = train(synthetic, tmp_path, *mix)
+    assert {name: data["frames"] for name, data in model.card.provenance["pose"].data.items()} == {
+        "synthetic": 36,
+        "more": 1,
+    }
+    assert train(other, tmp_path, *mix).path != model.path
