@@ -185,6 +185,11 @@ class RealtimeNet(PoseNetwork):
         super().__init__()
         self.graph = RealtimeGraph(backbone, widths, token_width, sees_scene)
 
+    @torch.no_grad()
+    def rescale_confidence(self, scale: float, shift: float) -> None:
+        weight, bias = self.graph.correction[-1].parameters()
+        weight[-1], bias[-1] = scale * weight[-1], scale * bias[-1] + shift
+
     def forward(self, inputs: PoseInput) -> PoseOutput:
         images, (width, height) = inputs.images, map_size(inputs.images)
         camera = inputs.camera.resized((width // 2, height // 2))

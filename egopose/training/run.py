@@ -12,9 +12,11 @@ import torch
 from omegaconf import OmegaConf
 from pytorch_lightning import seed_everything
 from torch import distributed, nn
+from torch.utils.data import DataLoader
 
 from egopose.datasets.cache import TrainingSize
 from egopose.datasets.datamodule import FramesDataModule, Source
+from egopose.datasets.sample import Batch
 from egopose.geometry.camera import Camera
 from egopose.io.files import exclusive, one_at_a_time, remove_partial_writes, write_bytes
 from egopose.models.card import PartName, Provenance
@@ -23,6 +25,7 @@ from egopose.models.framing import Framing
 from egopose.models.pipeline import Pipeline
 from egopose.networks.baselines import MeanPose
 from egopose.networks.registry import build_network
+from egopose.training.confidence import calibrate_confidence
 from egopose.training.config import Recipe, StageName, TrainConfig
 from egopose.training.fitting import choose_workers, fit
 from egopose.training.initial_weights import initialise
@@ -78,7 +81,9 @@ class Run:
         if isinstance(network, MeanPose):
             network.joints.copy_(torch.as_tensor(mean_pose))
             return stage, mean_pose, {}
-        return stage, mean_pose, fit(stage, data, folder, config)
+        validation = fit(stage, data, folder, config)
+        calibrate_confidence(stage.pipeline, DataLoader(data.validation, 16, collate_fn=Batch.collate))
+        return stage, mean_pose, validation
 
     def _assemble(self) -> Pipeline:
         """The earlier stages' parts, and the one to train."""

@@ -3,6 +3,7 @@ import math
 import pytest
 import torch
 
+from egopose.training.confidence import fit_scaling
 from egopose.training.losses import heatmap_loss, hu_depth_losses, log_depth_losses, segmentation_loss, sobel
 from tests.geometry.test_volumes import CAMERA
 
@@ -39,3 +40,11 @@ def test_the_heatmap_loss_pulls_towards_the_projection():
     logits = torch.zeros(1, 15, 32, 32, requires_grad=True)
     row, column = divmod(torch.autograd.grad(heatmap_loss(logits, joints, CAMERA), logits)[0][0, 0].argmin().item(), 32)
     assert [column, row] == CAMERA.resized((32, 32)).project(joints[0, 0]).round().tolist()
+
+
+def test_an_overconfident_network_is_scaled_back():
+    generator = torch.Generator().manual_seed(0)
+    honest = 2 * torch.randn(20_000, generator=generator)
+    outcomes = torch.bernoulli(honest.sigmoid(), generator=generator)
+    assert fit_scaling(2 * honest + 1, outcomes) == pytest.approx((0.5, -0.5), abs=0.04)
+    assert fit_scaling(honest[:0], outcomes[:0]) == pytest.approx((1, 0), abs=1e-4)
