@@ -79,9 +79,9 @@ class Estimator:
     def _spare_resolution(self, camera: Camera) -> float:
         """Models that only crop were trained on one way of shrinking, and get the whole frame."""
         if (key := camera.fingerprint()) not in self._spare:
-            self._spare[key] = (
-                float(camera.focal() / self.setup(camera).view.focal()) if self.framing.fit == "lens" else 1
-            )
+            # The last halving is left to the framer, whose filter the decoder's does not match.
+            spare = float(camera.focal() / self.setup(camera).view.focal()) / 2
+            self._spare[key] = spare if self.framing.fit == "lens" else 1
         return self._spare[key]
 
     def frame(

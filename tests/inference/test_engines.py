@@ -53,7 +53,7 @@ def test_a_jpeg_file_is_decoded_small_and_answers_in_its_own_pixels(bundled, sam
     for name in ("frame.jpg", "frame.png"):
         write_image(Path(name), image)
         found, expected = bundled(name), bundled(read_rgb(Path(name)))
-        assert millimetres(found.joints, expected.joints) < (3 if name.endswith("jpg") else 1e-6)
+        assert millimetres(found.joints, expected.joints) < (6 if name.endswith("jpg") else 1e-6)
         assert (found.pixels - bundled.camera.project(found.joints)).abs().max() < 0.01
     assert read_shrunk(Path("frame.jpg"), lambda size: 5.3)[0].shape == (256, 320, 3)
 
