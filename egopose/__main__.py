@@ -1,5 +1,5 @@
 """`python -m egopose`."""
 
-from egopose.cli.app import run
+from egopose.cli.app import main
 
-run()
+main()

@@ -1,7 +1,10 @@
-"""The C allocator's settings, for work that frees and takes large tensors over and over."""
+"""Keeping the allocator and the garbage collector out of the way."""
 
 import ctypes
+import gc
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
@@ -12,3 +15,14 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_THRESHOLD, 2**25)
         mallopt(_TRIM_THRESHOLD, 2**30)
+
+
+@contextmanager
+def loading_libraries() -> Iterator[None]:
+    """They make a million objects that never die, which the collector would walk again and again, and at exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

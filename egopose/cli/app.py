@@ -1,6 +1,5 @@
 """The `egopose` command."""
 
-import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -51,16 +50,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         _fail(f"{place}{error.strerror or error}; check the path, its permissions and the free space.")
-
-
-def run() -> None:
-    """`main`, in a process of its own."""
-    # The libraries make millions of objects as they load, which the collector would walk again and again.
-    gc.set_threshold(200_000)
-    try:
-        main()
-    finally:
-        gc.freeze()
 
 
 def _fail(message: str) -> None:

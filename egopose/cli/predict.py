@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from egopose.cli import options
+from egopose.memory import loading_libraries
 
 
 class Extra(StrEnum):
@@ -45,10 +46,11 @@ def predict(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace another run's results in --out.")] = False,
 ) -> None:
     """Find the wearer's joints, mask and scene. Run it again to go on after an interruption."""
-    from egopose.inference import predict as predicting
-    from egopose.inference.loading import describe, load
-    from egopose.io.calibration import find_camera
-    from egopose.io.footage import open_footage
+    with loading_libraries():
+        from egopose.inference import predict as predicting
+        from egopose.inference.loading import describe, load
+        from egopose.io.calibration import find_camera
+        from egopose.io.footage import open_footage
 
     footage, calibration = open_footage(source, fps), find_camera(camera) if camera else None
     estimator = load(weights, precision, device, rotate, lens_check)
