@@ -99,7 +99,7 @@ def test_frames_with_no_wearer_are_flagged(bundled, samples, tmp_path):
     assert not dark.shows_wearer and not dark.confidence.any()
 
 
-@pytest.mark.parametrize("image", [np.zeros((256, 320, 3)), np.zeros((3, 256, 320), np.uint8), "a.jpg"])
+@pytest.mark.parametrize("image", [np.zeros((256, 320, 3)), np.zeros((3, 256, 320), np.uint8), None])
 def test_other_things_than_images_are_refused(bundled, image):
     with pytest.raises(EgoposeError, match="expected uint8 RGB"):
         bundled(image)

@@ -61,10 +61,20 @@ def test_a_resumed_run_ends_with_the_same_weights(synthetic, tmp_path, monkeypat
     assert steps == [0, 1, 2, 3, 3, 4]
 
 
-def test_a_nan_loss_stops_the_run_and_keeps_the_checkpoint(synthetic, tmp_path):
-    diverging = ("recipes.segmentation.optimizer.lr=1e38", "trainer.max_steps=9", "trainer.checkpoint_minutes=1e-9")
-    with pytest.raises(EgoposeError, match=r"stopped being finite|The loss became"):
-        train(synthetic, tmp_path, "stage=segmentation", *diverging, "trainer.accumulate_grad_batches=2")
+@pytest.mark.parametrize("cause", ["The loss became nan", "weights stopped being finite"])
+def test_a_nan_loss_stops_the_run_and_keeps_the_checkpoint(synthetic, tmp_path, monkeypatch, cause):
+    diverging, weighted = ("trainer.max_steps=9", "trainer.checkpoint_minutes=1e-9"), Stage.weighted_loss
+
+    def ruined(self, terms):
+        """From the fourth step on: the loss itself, or only its gradient."""
+        loss = weighted(self, terms)
+        if self.global_step < 3:
+            return loss
+        return loss * torch.nan if "loss" in cause else loss + (0 * loss).sqrt()
+
+    monkeypatch.setattr(Stage, "weighted_loss", ruined)
+    with pytest.raises(EgoposeError, match=cause):
+        train(synthetic, tmp_path, "stage=segmentation", *diverging)
     folder = next((tmp_path / "checkpoints").iterdir())
     assert (folder / "last.ckpt").is_file() and not (folder / "card.json").exists()
     assert all(tensor.isfinite().all() for tensor in torch.load(folder / "last.ckpt")["state_dict"].values())
