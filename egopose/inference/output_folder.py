@@ -29,6 +29,7 @@ OUTPUTS = {
     "depth": "depths",
     "points": "points",
 }
+_SHAPES = {"joints": (-1, 3), "confidence": (-1,), "surface": (-1,)}
 
 
 class RunRecord(Record):
@@ -49,17 +50,22 @@ class Entry:
     time: float | None
     size: tuple[int, int]
     shows_wearer: bool
-    joints: np.ndarray
-    confidence: np.ndarray
-    surface: np.ndarray
+    joints: bytes
+    confidence: bytes
+    surface: bytes
+    """Of float32. Small arrays, kept for every frame, would pin holes in the heap and let it grow without end."""
+
+    def array(self, name: str) -> np.ndarray:
+        return np.frombuffer(getattr(self, name), np.float32).reshape(_SHAPES[name])
 
     def line(self) -> str:
-        return json.dumps({f.name: getattr(self, f.name) for f in fields(self)}, default=np.ndarray.tolist) + "\n"
+        values = {f.name: getattr(self, f.name) for f in fields(self)}
+        return json.dumps(values | {name: self.array(name).tolist() for name in _SHAPES}) + "\n"
 
     @staticmethod
     def parse(line: bytes) -> "Entry":
         values = json.loads(line)
-        arrays = {name: np.array(values[name], np.float32) for name in ("joints", "confidence", "surface")}
+        arrays = {name: np.array(values[name], np.float32).reshape(shape).tobytes() for name, shape in _SHAPES.items()}
         return Entry(**values | arrays | {"size": tuple(values["size"])})
 
 

@@ -120,18 +120,20 @@ def _predict_frames(job: Job, estimator: Estimator, kinds: list[str], folder: Ou
 
 def _entry(shot: Shot, result: Result, with_surface: bool) -> Entry:
     found, nothing = result.prediction, np.zeros(JOINT_COUNT, np.float32)
-    joints = np.zeros((JOINT_COUNT, 3), np.float32) if found.joints is None else found.joints.numpy().copy()
-    confidence = nothing if found.confidence is None else found.confidence.numpy().copy()
-    surface = result.surface().copy() if with_surface else nothing
-    return Entry(
-        shot.name, shot.stamp, shot.time, result.frame.camera.size, found.shows_wearer, joints, confidence, surface
+    joints = np.zeros((JOINT_COUNT, 3), np.float32) if found.joints is None else found.joints.numpy()
+    confidence = nothing if found.confidence is None else found.confidence.numpy()
+    packed = (
+        a.astype(np.float32).tobytes() for a in (joints, confidence, result.surface() if with_surface else nothing)
     )
+    return Entry(shot.name, shot.stamp, shot.time, result.frame.camera.size, found.shows_wearer, *packed)
 
 
 def _poses(job: Job, entries: list[Entry]) -> Poses:
-    names, times, joints, confidence, surface, present, sizes = (
-        np.array([getattr(entry, name) for entry in entries])
-        for name in ("frame", "time", "joints", "confidence", "surface", "shows_wearer", "size")
+    names, times, present, sizes = (
+        np.array([getattr(entry, name) for entry in entries]) for name in ("frame", "time", "shows_wearer", "size")
+    )
+    joints, confidence, surface = (
+        np.array([entry.array(name) for entry in entries]) for name in ("joints", "confidence", "surface")
     )
     motion = times[present], joints[present], confidence[present], surface[present]
     if job.smoothing == "offline" and present.any():
