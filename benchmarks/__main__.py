@@ -130,7 +130,7 @@ def main(
     groups: Annotated[list[str] | None, typer.Argument(help=f"Any of {', '.join(GROUPS)}; by default all.")] = None,
     work: Annotated[Path, typer.Option(help="Where the inputs are made and kept.")] = Path("outputs/benchmarks"),
 ) -> None:
-    """Time every feature. The whole table takes about a quarter of an hour on two cores."""
+    """Time every feature. The whole table takes about 20 minutes on two cores."""
     if unknown := set(groups or ()) - set(GROUPS):
         raise typer.BadParameter(f"no group {min(unknown)}")
     work.mkdir(parents=True, exist_ok=True)
