@@ -8,6 +8,7 @@ import resource
 import signal
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -45,7 +46,8 @@ def run(work, folder=".", limits=(), kill=signal.SIGKILL, after=_LONGEST):
     process = _CONTEXT.Process(target=_child, args=(Path(folder).absolute(), dict(os.environ), limits, work, theirs))
     process.start(), theirs.close(), ours.recv()
     if not ours.poll(after):
-        os.kill(process.pid, kill)
+        with suppress(ProcessLookupError):
+            os.kill(process.pid, kill)
     try:
         assert ours.poll(_LONGEST)
         return Finished(*ours.recv())

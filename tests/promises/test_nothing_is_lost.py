@@ -1,5 +1,6 @@
 import os
 import random
+import re
 import signal
 import sys
 import time
@@ -84,7 +85,7 @@ def test_killed_at_random_moments_a_job_carries_on_to_the_same_result(synthetic,
         while (
             last := run(work, folder, **({"kill": kills[-1], "after": rng.uniform(0, seconds)} if kills else {}))
         ).status:
-            assert kills and "Error:" not in last.err, last.err
+            assert kills and not re.search("^Error:", last.err, re.MULTILINE), last.err
             kills.pop()
             assert files_in(folder, *suffixes).items() <= expected.items()
         assert files_in(folder, *suffixes) == expected
