@@ -10,7 +10,7 @@ import torch
 
 from egopose.bodies.model import BodyParameters
 from egopose.bodies.skeleton import SHAPE_VALUES
-from egopose.bodies.smpl import DETAILS
+from egopose.bodies.smpl import DETAILS, package_arguments
 from egopose.errors import UnreadableFile
 from egopose.io.files import write_bytes
 from egopose.io.pickles import read_pickle
@@ -19,17 +19,7 @@ _BODY_POSE = 63
 
 
 def to_arrays(parameters: BodyParameters, model: str) -> dict[str, np.ndarray]:
-    details = {
-        key: parameters.details.get(key, torch.zeros(len(parameters), n)) for key, n in DETAILS.get(model, {}).items()
-    }
-    hands = [details.pop("hand_joints")] if "hand_joints" in details else []
-    tensors = {
-        "transl": parameters.translation,
-        "global_orient": parameters.rotations[:, 0],
-        "body_pose": torch.cat([parameters.rotations[:, 1:].flatten(1), *hands], 1),
-        "betas": parameters.shape,
-    }
-    return {key: tensor.numpy(force=True).copy() for key, tensor in (tensors | details).items()}
+    return {key: tensor.numpy(force=True).copy() for key, tensor in package_arguments(parameters, model).items()}
 
 
 def write_fit(path: Path, parameters: BodyParameters, model: str) -> None:

@@ -53,6 +53,22 @@ VERTEX_NAMES = (
 )
 
 
+def package_arguments(parameters: BodyParameters, model: str) -> dict[str, Tensor]:
+    """Under the smplx package's names, with hands and face at rest unless they are given."""
+    details = {
+        key: parameters.details.get(key, parameters.shape.new_zeros(len(parameters), size))
+        for key, size in DETAILS.get(model, {}).items()
+    }
+    hands = [details.pop("hand_joints")] if "hand_joints" in details else []
+    return {
+        "transl": parameters.translation,
+        "global_orient": parameters.rotations[:, 0],
+        "body_pose": torch.cat([parameters.rotations[:, 1:].flatten(1), *hands], 1),
+        "betas": parameters.shape,
+        **details,
+    }
+
+
 class SmplModel(BodyModel):
     def __init__(self, name: str, file: Path) -> None:
         smplx = require("smplx", "bodies")
@@ -80,22 +96,8 @@ class SmplModel(BodyModel):
             raise EgoposeError(f"{file} is not a {name} model ({error}); download it again.") from None
 
     def mesh(self, parameters: BodyParameters) -> Bodies:
-        count = len(parameters)
-        details = {
-            key: parameters.details.get(key, parameters.shape.new_zeros(count, size))
-            for key, size in DETAILS[self.name].items()
-        }
-        body_pose = parameters.rotations[:, 1:].flatten(1)
-        if self.name == "smpl":
-            body_pose = torch.cat([body_pose, details.pop("hand_joints")], 1)
-        self.package.batch_size = count
-        output = self.package(
-            betas=parameters.shape,
-            global_orient=parameters.rotations[:, 0],
-            body_pose=body_pose,
-            transl=parameters.translation,
-            **details,
-        )
+        self.package.batch_size = len(parameters)
+        output = self.package(**package_arguments(parameters, self.name))
         return Bodies(output.joints[:, : self._scored_joints], output.vertices)
 
     def regress_joints(self, vertices: Tensor) -> Tensor:

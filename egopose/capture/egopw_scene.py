@@ -73,7 +73,7 @@ def capture_scene(
                 skipped["unreadable files"] += 1
                 say(f"Skipping a frame: {error}")
         say(f"Placing {workspace.count:,} frames")
-        by_place = workspace.reconstruct().world_from_camera
+        by_place = workspace.reconstruct()
         poses = {stem: by_place[place] for place, stem in enumerate(cameras) if place in by_place}
         scales = lengths.scales(poses, cameras)
         mesh = _dense_mesh(Stereo(workspace.camera, by_place, workspace.frame))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import trimesh
 
+from egopose.capture.fitting_terms import RAY_ERROR
 from egopose.capture.hand_eye import averaged_pose
 from egopose.capture.poses import Sighting, refine, sight_board
 from egopose.capture.registration import Surface, calibrate_by_board, fit_pairs, icp
@@ -24,8 +25,6 @@ BOARD_FRAMES = 40
 ROOM_FRAMES = 5
 # How far the estimate before ICP may be off, in metres.
 _AFTER_BOARD, _AFTER_PAIRS = 0.03, 0.15
-_KEYPOINT_ERROR = 0.006
-"""Radians."""
 
 
 class _Pair(Row):
@@ -98,7 +97,7 @@ def refine_on_bodies(rig: Rig, calibration: RigCalibration, keypoints: dict[int,
     """The HoloLens again, now also on the interactee's triangulated joints as its frames show them."""
     headset, before = rig.devices[HEADSET], calibration.master_from[HEADSET]
     # A detector's errors repeat from frame to frame, so many frames are worth little more than a few.
-    weight = 0.3 / _KEYPOINT_ERROR * min(1, 10 / max(len(keypoints), 1)) ** 0.5
+    weight = 0.3 / RAY_ERROR * min(1, 10 / max(len(keypoints), 1)) ** 0.5
     sightings = [
         (replace(sighting, focal=weight), np.linalg.inv(headset.headset_view(number).world_from_camera))
         for number, sighting in list(keypoints.items())[:: 1 + len(keypoints) // 200]

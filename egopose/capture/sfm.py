@@ -1,11 +1,9 @@
 """Camera poses from a fisheye sequence, with COLMAP."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
-from jaxtyping import Float
 
 from egopose.errors import EgoposeError
 from egopose.extras import require
@@ -27,14 +25,6 @@ def ideal_lens(side: int) -> FisheyeCamera:
     ).within_circle()
 
 
-@dataclass(frozen=True)
-class Reconstruction:
-    """Its unit is the median distance from a camera to the points that it sees."""
-
-    world_from_camera: dict[int, Rigid]
-    points: Float[np.ndarray, "points 3"]
-
-
 class Workspace:
     """Frames of the ideal lens on disk, by their place in the sequence."""
 
@@ -54,7 +44,8 @@ class Workspace:
             self.folder / "masks" / f"{place:06d}.png.png"
         ) > 0
 
-    def reconstruct(self) -> Reconstruction:
+    def reconstruct(self) -> dict[int, Rigid]:
+        """world_from_camera by place. Its unit is the median distance from a camera to the points that it sees."""
         if self.count < MIN_FRAMES:
             raise EgoposeError(
                 f"There are {self.count} frames, and structure from motion needs {MIN_FRAMES}; film more."
@@ -101,6 +92,4 @@ class Workspace:
         unit = np.median(distances)
         for pose in poses.values():
             pose[:3, 3] /= unit
-        return Reconstruction(
-            dict(sorted(poses.items())), np.array([point.xyz for point in best.points3D.values()]) / unit
-        )
+        return dict(sorted(poses.items()))

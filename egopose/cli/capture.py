@@ -48,7 +48,7 @@ def scene(
     source: Annotated[Path, typer.Argument(metavar="INPUT", help="A folder of frames, or a video.")],
     out: Annotated[Path, typer.Option(help="A new folder; for EgoPW-Scene's layout, ROOT/ACTOR/SEQUENCE.")],
     camera: Annotated[str, typer.Option(metavar="FILE", help="A calibration file, or a data set's camera.")],
-    lengths: Annotated[Path, typer.Option(help="A CSV file with frame, u1, v1, u2, v2, metres.")],
+    lengths: Annotated[Path, typer.Option(help="A CSV file with name, frame, u1, v1, u2, v2, metres.")],
     masks: Annotated[
         Path | None, typer.Option(help="The wearer's masks, named as the frames. [default: predicted]")
     ] = None,

@@ -12,16 +12,16 @@ from egopose.bodies.model import Bodies
 from egopose.concurrency import prefetched
 from egopose.datasets.interactee import InteracteeReader
 from egopose.datasets.reader import FrameRef
-from egopose.errors import EgoposeError, UnreadableFile
+from egopose.errors import EgoposeError
 from egopose.evaluation.body_metrics import BODY_METRICS, body_errors
 from egopose.evaluation.scores import Scores
-from egopose.evaluation.statistics import sharpness
+from egopose.evaluation.statistics import frame_sharpness, readable_image
 from egopose.geometry.camera import Camera
-from egopose.io.images import Rgb, read_rgb
+from egopose.io.images import Rgb
 from egopose.models.framing import image_size
 from egopose.recordings.detections import Box
 from egopose.synthesis.layout import Split
-from egopose.terminal import progress, say, table
+from egopose.terminal import progress, table
 
 PUBLISHED = {
     "CMR": (200.7, 109.6, 218.7, 136.8),
@@ -61,7 +61,7 @@ class Benchmark:
         return index.thinned(self.limit).frames
 
     def estimated(self, estimate: Estimate) -> Iterator[tuple[FrameRef, Bodies]]:
-        for frame, image in prefetched(lambda frame: (frame, _image(frame)), self.frames()):
+        for frame, image in prefetched(lambda frame: (frame, readable_image(frame)), self.frames()):
             if image is not None and frame.box:
                 yield frame, estimate(image, self.reader.camera_of(frame, image_size(image)), frame.box)
 
@@ -94,26 +94,18 @@ class Benchmark:
         groups = {}
         if self.reader.joints_in_camera_frame:
             cameras = [frame.camera or self.reader.camera for frame in frames]
-            inside = torch.stack([c.sees(p) & c.contains(c.project(p)) for c, p in zip(cameras, joints, strict=True)])
+            inside = torch.stack([camera.locate(body)[1] for camera, body in zip(cameras, joints, strict=True)])
             groups["truncation"] = _binned((~inside).double().mean(1).numpy(), _TRUNCATION)
             groups["distance"] = _binned(joints[:, 0].norm(dim=-1).numpy(), _DISTANCE)
         if self.measures_blur:
-            images = progress(prefetched(_image, frames), "Measuring blur", len(frames))
-            ranks = np.argsort([0 if image is None else sharpness(image) for image in images]).argsort()
+            measured = progress(prefetched(frame_sharpness, frames), "Measuring blur", len(frames))
+            ranks = np.nan_to_num(list(measured)).argsort().argsort()
             groups["blur"] = [_BLUR[rank * len(_BLUR) // len(frames)] for rank in ranks]
         return groups
 
 
 def published_table() -> Table:
     return table(["method", *BODY_METRICS], [[name, *map(str, row)] for name, row in PUBLISHED.items()])
-
-
-def _image(frame: FrameRef) -> Rgb | None:
-    try:
-        return read_rgb(frame.image)
-    except UnreadableFile as error:
-        say(f"Skipping a frame: {error}")
-        return None
 
 
 def _binned(values: np.ndarray, names_by_start: dict[float, str]) -> list[str]:

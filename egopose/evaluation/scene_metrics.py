@@ -31,7 +31,7 @@ SCENE_METRICS = {"non_penetration": non_penetration, "contact": contact}
 
 def visibility(joints: Float[Tensor, "15 3"], depth_with_body: Tensor | None, camera: Camera) -> list[str]:
     """Without depth labels, a joint in view cannot be told visible or hidden."""
-    in_view = camera.sees(joints) & camera.contains(camera.project(joints))
+    in_view = camera.locate(joints)[1]
     if depth_with_body is None:
         return ["in_view" if seen else "out_of_view" for seen in in_view]
     hidden = distance_behind(joints[None], depth_with_body[None], camera)[0] > FLESH

@@ -73,7 +73,7 @@ def gather(reader: EgoBodyReader, frames: list[FrameRef]) -> Statistics:
     if not frames:
         raise EgoposeError(f"{reader.root} has no frame that shows an interactee; run `egopose data check egobody`.")
     rows = []
-    for frame, sharp in progress(prefetched(lambda f: (f, _file_sharpness(f)), frames), "Measuring", len(frames)):
+    for frame, sharp in progress(prefetched(lambda f: (f, frame_sharpness(f)), frames), "Measuring", len(frames)):
         assert frame.body
         recording = reader.recording(frame.sequence)
         view = recording.views(HEADSET)[frame.number]
@@ -87,12 +87,16 @@ def gather(reader: EgoBodyReader, frames: list[FrameRef]) -> Statistics:
     return Statistics(*map(np.array, zip(*rows, strict=True)))
 
 
-def _file_sharpness(frame: FrameRef) -> float:
+def readable_image(frame: FrameRef) -> Rgb | None:
     try:
-        return sharpness(read_rgb(frame.image))
+        return read_rgb(frame.image)
     except UnreadableFile as error:
         say(f"Skipping a frame: {error}")
-        return np.nan
+        return None
+
+
+def frame_sharpness(frame: FrameRef) -> float:
+    return np.nan if (image := readable_image(frame)) is None else sharpness(image)
 
 
 def _spread(values: np.ndarray) -> dict[str, float]:

@@ -66,6 +66,11 @@ class Camera(ABC):
     def contains(self, pixels: Float[Tensor, "*shape 2"]) -> Bool[Tensor, "*shape"]:
         return ((pixels >= -0.5) & (pixels <= pixels.new_tensor(self.size) - 0.5)).all(-1)
 
+    def locate(self, points: Float[Tensor, "*shape 3"]) -> tuple[Float[Tensor, "*shape 2"], Bool[Tensor, "*shape"]]:
+        """The points' pixels, and which of the points are in the image."""
+        pixels = self.project(points)
+        return pixels, self.sees(points) & self.contains(pixels)
+
     def pixel_rays(self) -> Float[Tensor, "*batch height width 3"]:
         """The ray through every pixel's centre, in float32."""
         tensors = self._tensors().values()

@@ -101,14 +101,14 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 
 def _numbers(path: Path, row: int, cells: list[str], count: int, wanted: slice = np.s_[:]) -> list[float]:
+    if len(cells) != count:
+        raise EgoposeError(
+            f"{path}, row {row}: expected {count} numbers with decimal points, and found {len(cells)} cells."
+        )
     try:
-        if len(cells) == count:
-            return [float(cell) for cell in cells[wanted]]
-    except ValueError:
-        pass
-    raise EgoposeError(
-        f"{path}, row {row}: expected {count} numbers with decimal points, and found {len(cells)} cells."
-    )
+        return [float(cell) for cell in cells[wanted]]
+    except ValueError as error:
+        raise EgoposeError(f"{path}, row {row}: {str(error)[:70]}; every cell must be a number.") from None
 
 
 def _timestamp(path: Path, row: int, cell: str) -> int:

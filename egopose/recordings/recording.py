@@ -41,9 +41,8 @@ class View:
 
     def project(self, points_in_master: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pixels, and which of them are in the image."""
-        points = torch.from_numpy(moved(self.camera_from_master, points_in_master))
-        pixels = self.camera.project(points)
-        return pixels.numpy(), (self.camera.sees(points) & self.camera.contains(pixels)).numpy()
+        pixels, inside = self.camera.locate(torch.from_numpy(moved(self.camera_from_master, points_in_master)))
+        return pixels.numpy(), inside.numpy()
 
 
 @dataclass(frozen=True)

@@ -69,8 +69,8 @@ def synthesize_egobody(
 
 def detect(rng: np.random.Generator, camera: Camera, points: np.ndarray) -> Keypoints:
     """What a detector might find of the BODY_25 points in a camera's frame."""
-    exact = camera.project(torch.from_numpy(points))
-    found = (camera.sees(torch.from_numpy(points)) & camera.contains(exact)).numpy() & (rng.random(len(points)) > 0.04)
+    exact, inside = camera.locate(torch.from_numpy(points))
+    found = inside.numpy() & (rng.random(len(points)) > 0.04)
     pixels = exact.numpy() + rng.normal(0, DETECTOR_NOISE * camera.size[0], exact.shape)
     return np.c_[pixels, rng.uniform(0.5, 0.95, len(points))] * found[:, None]
 

@@ -82,13 +82,14 @@ def heatmap_loss(
     logits: Float[Tensor, "batch 15 rows columns"], joints: Float[Tensor, "batch 15 3"], camera: Camera
 ) -> Tensor:
     """Cross-entropy against a Gaussian at the projection of each joint that is in view."""
-    pixels, cells = camera.project(joints), cell_pixels(logits, camera.size).unflatten(0, logits.shape[2:])
+    pixels, in_view = camera.locate(joints)
+    cells = cell_pixels(logits, camera.size).unflatten(0, logits.shape[2:])
     squared = (cells[0, :, 0] - pixels[..., :1]).square(), (cells[:, 0, 1] - pixels[..., 1:]).square()
     # The clamp keeps the tails out of the denormal range, where CPUs crawl.
     across, down = ((-0.5 * s / (HEATMAP_SIGMA * camera.size[0]) ** 2).clamp(min=-20).softmax(-1) for s in squared)
     target = (down[..., None] * across[:, :, None]).flatten(2)
     entropy = -(target * logits.flatten(2).log_softmax(-1)).sum(-1)
-    return masked_mean(entropy, camera.sees(joints) & camera.contains(pixels))
+    return masked_mean(entropy, in_view)
 
 
 def volume_loss(
