@@ -92,7 +92,7 @@ def squat(rng: Rng, times: Times) -> Controls:
     controls.hips += depth * (0, 0.22, -rng.uniform(0.4, 0.62))
     controls.pelvis_angles[:, :1] += depth * rng.uniform(12, 35)
     controls.knee_spread = rng.uniform(0.1, 0.6)
-    controls.gestures = ("ahead", "ahead", "hold", "reach", "wide", "face")
+    controls.gestures = ("ahead", "ahead", "hold", "clasp", "reach", "wide", "face")
     return controls
 
 
@@ -271,6 +271,7 @@ def perform(name: str, rng: Rng, times: Times) -> Motion:
         head=facing @ head,
         arms=gestures.move_arms(rng, times, controls.gestures, controls.arm_swing),
         hands=gestures.move_hands(rng, times),
+        shrugs=gestures.shrug(rng, times),
         legs=legs.turned(facing),
         feet=facing[:, None] @ tilt(foot_angles),
         clearance=controls.clearance,

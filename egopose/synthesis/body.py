@@ -11,7 +11,7 @@ from egopose.bodies.anny import BODIES_FILE, JOINT_BONES
 from egopose.bodies.rig import BONE_PARENTS, BONES, below, pair
 from egopose.bodies.skeleton import indices
 from egopose.geometry.skeleton import JOINT_NAMES
-from egopose.synthesis.posture import LEFTWARD, SIDE_SIGNS, Limbs, Motion, about, between, unit
+from egopose.synthesis.posture import BACKWARD, LEFTWARD, SIDE_SIGNS, UP, Limbs, Motion, about, between, unit
 
 
 class Surface:
@@ -138,18 +138,24 @@ class Body:
         shoulder, elbow, wrist = (self.bones[pair(name)] for name in ("shoulder", "elbow", "wrist"))
         rest = Limbs(unit(elbow - shoulder), unit(wrist - elbow), np.cross(elbow - shoulder, wrist - elbow))
         upper, lower = (now @ before.mT for now, before in zip(motion.arms.frames(), rest.frames(), strict=True))
-        twist, flexion, curl = np.moveaxis(motion.hands, -1, 0) * SIDE_SIGNS
+        twist, flexion, curl = np.moveaxis(motion.hands[..., :3], -1, 0) * SIDE_SIGNS
+        raised, forward = np.moveaxis(motion.shrugs, -1, 0) * SIDE_SIGNS
         knuckles = unit(self.bones[pair("finger2-1")] - self.bones[pair("finger5-1")])
         hand = lower @ about(rest.lower, twist) @ about(knuckles, flexion)
         rotations = {
             # The shoulder girdle follows a little of the arm's swing.
-            "clavicle": about(np.cross(rest.upper, motion.arms.upper), 0.18),
+            "clavicle": about(np.cross(rest.upper, motion.arms.upper), 0.18)
+            @ about(BACKWARD, -raised)
+            @ about(UP, -forward),
             "shoulder": upper,
             "elbow": lower,
             "forearm": lower @ about(rest.lower, twist / 2),
             "wrist": hand,
         }
-        for link in range(1, 4):
-            rotations |= dict.fromkeys((f"finger{n}-{link}" for n in range(2, 6)), hand @ about(knuckles, curl * link))
-            rotations[f"finger1-{link}"] = hand @ about(rest.lower, -curl * link / 5)
+        pointing = {n: unit(self.bones[pair(f"finger{n}-3")] - self.bones[pair(f"finger{n}-1")]) for n in range(1, 6)}
+        for finger, direction in pointing.items():
+            closing = about(np.cross(direction, pointing[3]), motion.hands[..., 3] * (0.55 if finger == 1 else 1))
+            for link in range(1, 4):
+                bend = about(rest.lower, -curl * link / 5) if finger == 1 else about(knuckles, curl * link)
+                rotations[f"finger{finger}-{link}"] = hand @ bend @ closing
         return rotations

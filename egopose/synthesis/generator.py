@@ -2,6 +2,7 @@
 
 import shutil
 import uuid
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import get_args
@@ -18,7 +19,7 @@ from egopose.io.records import validate
 from egopose.synthesis import layout
 from egopose.synthesis.jobs import claim, in_parallel
 from egopose.synthesis.layout import LensVariation, Manifest, Mount, Split, UpAxis, sequence_folder, split_of
-from egopose.synthesis.renderer import Lens, Renderer
+from egopose.synthesis.renderer import Lens, Renderer, Rendering
 from egopose.synthesis.sources import Sources, checksums, choose_person
 from egopose.synthesis.staging import stage
 
@@ -94,41 +95,49 @@ def _lens_change(rng: np.random.Generator) -> LensVariation:
 
 
 @lru_cache(8)
-def _lens(camera: str, size: tuple[int, int], change: LensVariation) -> Lens:
-    return Lens(layout.changed_camera(StoredCamera.model_validate_json(camera).camera(), change).resized(size))
+def _lens(camera: str, size: tuple[int, int], change: LensVariation) -> tuple[Camera, Lens]:
+    changed = layout.changed_camera(StoredCamera.model_validate_json(camera).camera(), change).resized(size)
+    return changed, Lens(changed)
+
+
+class Take:
+    """One sequence, staged and lit."""
+
+    def __init__(self, manifest: Manifest, sources: Sources, index: int, length: int) -> None:
+        rng, split = np.random.default_rng([manifest.seed, index]), split_of(index)
+        self.person, self.times = choose_person(rng, split), np.arange(length) / manifest.fps
+        self.scan, self.wearer = sources.scan(rng, split, manifest.scene_up), manifest.wearer
+        self.staging = stage(rng, self.person, self.times, sources.clips(split), manifest.mount, self.scan)
+        self.lens_change = _lens_change(rng) if manifest.vary_lens else (1.0, 0.0, 0.0)
+        self.camera, lens = _lens(manifest.camera.model_dump_json(), manifest.image_size, self.lens_change)
+        self.renderer = Renderer(rng, self.staging.room, lens)
+
+    def frames(self) -> Iterator[Rendering]:
+        return (self.staging.render(self.renderer, frame, self.wearer) for frame in range(len(self.times)))
 
 
 def _render_sequence(scratch: Path, manifest: Manifest, sources: Sources, index: int) -> tuple[int, Path]:
-    rng = np.random.default_rng([manifest.seed, index])
-    split = split_of(index)
-    person = choose_person(rng, split)
-    times = np.arange(manifest.length_of(index)) / manifest.fps
-    scan = sources.scan(rng, split, manifest.scene_up)
-    staging = stage(rng, person, times, sources.clips(split), manifest.mount, scan)
-    change = _lens_change(rng) if manifest.vary_lens else (1.0, 0.0, 0.0)
-    renderer = Renderer(rng, staging.room, _lens(manifest.camera.model_dump_json(), manifest.image_size, change))
-
-    folder = scratch / f"sequence-{uuid.uuid4().hex}"
+    take = Take(manifest, sources, index, manifest.length_of(index))
+    staging, folder = take.staging, scratch / f"sequence-{uuid.uuid4().hex}"
     for kind in layout.SUFFIXES:
         (folder / kind).mkdir(parents=True)
-    for frame in range(len(times)):
-        rendering = staging.render(renderer, frame, manifest.wearer)
+    for frame, rendering in enumerate(take.frames()):
         depths = {kind: getattr(rendering, kind) for kind in ("depth_with_body", "scene_depth")}
         images = {
             kind: np.rint(depth * layout.DEPTH_STEPS_PER_METRE).astype(np.uint16) for kind, depth in depths.items()
         }
         for kind, image in (images | {"image": rendering.image, "mask": rendering.people * np.uint8(255)}).items():
             file = layout.frame_file(folder, kind, frame)
-            file.write_bytes(encode(image, file.suffix, renderer.sensor.jpeg_quality))
-    if not scan:
+            file.write_bytes(encode(image, file.suffix, take.renderer.sensor.jpeg_quality))
+    if not take.scan:
         staging.room.as_trimesh().export(folder / layout.ROOM)
     np.savez(
         folder / layout.LABELS,
         joints=staging.joints().astype(np.float32),
         world_from_camera=staging.world_from_camera,
-        times=times,
-        lens_change=change,
-        person=person,
+        times=take.times,
+        lens_change=take.lens_change,
+        person=take.person,
         body_height=staging.outfit.body.height,
         motion=staging.motion_name,
     )

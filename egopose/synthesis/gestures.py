@@ -15,6 +15,8 @@ GESTURES = {
     "hold": ((-0.3, 0.45, -0.55), (0.2, 0.8, 0.0)),
     "reach": ((-0.35, 0.6, -0.7), (0.7, 1.0, 0.4)),
     "ahead": ((-0.3, 0.9, -0.4), (0.1, 1.1, 0.15)),
+    "clasp": ((-0.34, 0.45, -0.75), (-0.2, 1.05, 0.1)),
+    "across": ((-0.75, 0.45, -0.6), (-0.25, 0.85, 0.1)),
     "wide": ((0.5, -0.2, -0.7), (1.0, 0.5, 0.4)),
     "crossed": ((-0.6, 0.42, -0.5), (-0.35, 0.55, -0.2)),
     "face": ((-0.15, 0.35, -0.1), (0.15, 0.6, 0.25)),
@@ -24,9 +26,9 @@ GESTURES = {
     "desk": ((-0.2, 0.55, -0.4), (0.35, 0.85, -0.37)),
     "propped": ((0.0, 0.62, -0.76), (0.25, 0.66, -0.72)),
 }
-EVERYDAY = (*["hang"] * 5, *["hold", "reach"] * 3, "lap", "ahead", "ahead", "wide", "wide")
+EVERYDAY = (*["hang"] * 5, *["hold", "reach"] * 3, "lap", "ahead", "ahead", "wide", "wide", "clasp", "across")
 ANY = (*EVERYDAY, "crossed", "face", "hips", "behind", "overhead")
-SEATED = (*["lap", "hold"] * 4, "reach", "reach", "ahead", "wide", "crossed", "face")
+SEATED = (*["lap", "hold"] * 4, "reach", "reach", "ahead", "wide", "crossed", "face", "clasp", "across")
 
 
 def wander(rng: np.random.Generator, times: Float[np.ndarray, "frames"], draw: Callable[[], np.ndarray]) -> np.ndarray:
@@ -64,5 +66,9 @@ def move_arms(
     return reach(wrists, elbows)
 
 
-def move_hands(rng: np.random.Generator, times: Float[np.ndarray, "frames"]) -> Float[np.ndarray, "frames 2 3"]:
-    return wander(rng, times, lambda: rng.uniform((-0.9, -0.45, -0.1), (1.1, 0.45, 1.1), (2, 3)))
+def move_hands(rng: np.random.Generator, times: Float[np.ndarray, "frames"]) -> Float[np.ndarray, "frames 2 4"]:
+    return wander(rng, times, lambda: rng.uniform((-0.9, -0.55, -0.1, 0.2), (1.3, 0.55, 1.25, 1.1), (2, 4)))
+
+
+def shrug(rng: np.random.Generator, times: Float[np.ndarray, "frames"]) -> Float[np.ndarray, "frames 2 2"]:
+    return wander(rng, times, lambda: rng.normal(0, 0.07, 2) + rng.normal(0, 0.035, (2, 2)))

@@ -4,6 +4,8 @@ import math
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+from jaxtyping import Float, Float32
 from pydantic import Field
 
 from egopose.geometry.camera import Camera
@@ -20,6 +22,8 @@ LABELS = "labels.npz"
 ROOM = "room.ply"
 SUFFIXES = {"image": ".jpg", "mask": ".png", "depth_with_body": ".png", "scene_depth": ".png"}
 DEPTH_STEPS_PER_METRE = 1000
+HELD_OUT_SEQUENCES = 2000
+"""All later ones are for training."""
 
 
 class Mount(Record):
@@ -66,12 +70,18 @@ class Manifest(Record):
 def split_of(index: int) -> Split:
     """Of sequences, people and motion subjects alike: a tenth each to test and validation, up to 200."""
     held_out: dict[int, Split] = {1: "test", 2: "val"}
-    return held_out.get(index % 10, "train") if index < 2000 else "train"
+    return held_out.get(index % 10, "train") if index < HELD_OUT_SEQUENCES else "train"
 
 
 def changed_camera(camera: Camera, change: LensVariation) -> Camera:
     zoom, right, down = change
     return camera.zoomed(zoom, (right * camera.size[1], down * camera.size[1]))
+
+
+def floor_points(world_from_camera: Float[np.ndarray, "frames 4 4"]) -> Float32[np.ndarray, "frames 3"]:
+    """Straight below each camera, in its frame. The world's z is up and its floor is z = 0, so one row holds both."""
+    heights = world_from_camera[:, 2].astype(np.float32)
+    return -heights[:, :3] * heights[:, 3:]
 
 
 def sequence_folder(root: Path, sequence: int) -> Path:

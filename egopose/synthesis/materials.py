@@ -49,7 +49,7 @@ def any_colour(rng: Rng, dark: float = 0.2, neutral: float = 0.35) -> np.ndarray
         return _linear(rng.random(), rng.uniform(0, 0.3), rng.uniform(0.07, 0.25))
     if draw < dark + neutral:
         return _linear(rng.random(), rng.uniform(0, 0.12), rng.uniform(0.3, 0.95))
-    return _linear(rng.random(), rng.uniform(0.15, 0.85), rng.uniform(0.25, 0.9))
+    return _linear(rng.random(), 0.12 + 0.75 * rng.random() ** 1.5, rng.uniform(0.25, 0.9))
 
 
 def plain(rng: Rng, colour: np.ndarray | None = None, repeat: float = 1.0) -> Material:
@@ -72,7 +72,7 @@ def patterned(rng: Rng, repeat: float, *patterns: str) -> Material:
 
 def printed(rng: Rng) -> Material:
     paper = np.full(3, rng.uniform(0.6, 0.95))
-    return Material(paper, paper * 0.03, choose_texture(rng, "print", "print", "picture"), rng.uniform(0.25, 0.6))
+    return Material(paper, paper * 0.03, choose_texture(rng, "print", "print", "picture"), rng.uniform(0.25, 0.7))
 
 
 def hard(rng: Rng) -> Material:

@@ -40,8 +40,10 @@ class Motion:
     chest: Float[np.ndarray, "frames 3 3"]
     head: Float[np.ndarray, "frames 3 3"]
     arms: Limbs
-    hands: Float[np.ndarray, "frames 2 3"]
-    """Twist, flexion and finger curl, in radians."""
+    hands: Float[np.ndarray, "frames 2 4"]
+    """Twist, flexion and finger curl, in radians; then how far the fingers are closed up, from 0 to 1."""
+    shrugs: Float[np.ndarray, "frames 2 2"]
+    """How far each shoulder is raised and pushed forward, in radians."""
     legs: Limbs
     feet: Float[np.ndarray, "frames 2 3 3"]
     clearance: Float[np.ndarray, "frames"] | None

@@ -10,7 +10,7 @@ from egopose.synthesis.body import Posed
 from egopose.synthesis.posture import frame_from, tilt
 from egopose.synthesis.solids import Shape, Solid
 
-HOLDING_SHARE = 0.3
+HOLDING_SHARE = 0.35
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ def choose_prop(rng: np.random.Generator) -> Prop | None:
         )
     shapes: list[Shape] = ["box", "cylinder"]  # a phone, cup, bottle or stick
     half = rng.uniform((0.015, 0.008, 0.04), (0.045, 0.045, rng.choice([0.1, 0.1, 0.3])))
+    shape, material = shapes[rng.integers(2)], materials.plain(rng)
+    if rng.random() < 0.3:  # or a book or a sheet
+        shape, half, material = "box", rng.uniform((0.06, 0.002, 0.09), (0.14, 0.012, 0.18)), materials.printed(rng)
     turn = tilt(rng.uniform(-180, 180, 3))
-    return Prop(
-        Solid(shapes[rng.integers(2)], np.array([0, 0, -0.03]), half, materials.plain(rng), turn), int(rng.integers(2))
-    )
+    return Prop(Solid(shape, np.array([0, 0, -0.03]), half, material, turn), int(rng.integers(2)))

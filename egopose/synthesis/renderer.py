@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from jaxtyping import Float32, UInt8
+from jaxtyping import UInt8
+from numpy.lib.stride_tricks import sliding_window_view
 
 from egopose.geometry.camera import Camera, PinholeCamera
 from egopose.geometry.casting import Caster, Vectors
 from egopose.geometry.depth import MAX_DEPTH
 from egopose.geometry.rigid import Rigid
 from egopose.io.images import DepthMap, Rgb
-from egopose.synthesis.lighting import Lighting
+from egopose.synthesis.lighting import SKY_TILE, Lighting
 from egopose.synthesis.materials import Palette
 from egopose.synthesis.outfit import Outfit
 from egopose.synthesis.posture import unit
@@ -53,15 +54,30 @@ class Lens:
         self.pixels = np.flatnonzero(field)
         self.coarse_field = field[::2, ::2]
         self.coarse_rays = self.ray_at_pixel[::2, ::2][self.coarse_field]
+        rows, columns = np.nonzero(self.coarse_field)
+        self.place_in_tile = rows % SKY_TILE * SKY_TILE + columns % SKY_TILE
 
     def to_image(self, values: np.ndarray) -> np.ndarray:
         return np.concatenate([values, np.zeros_like(values[:1])]).take(self.ray_at_pixel, 0)
 
     def from_coarse(self, values: np.ndarray, blur: float) -> np.ndarray:
         """Spread values at `coarse_rays` smoothly over all rays."""
+        return cv2.resize(cv2.GaussianBlur(self._coarse_image(values), (0, 0), blur), self.camera.size).take(
+            self.pixels
+        )
+
+    def tile_means(self, values: np.ndarray, depth: np.ndarray) -> np.ndarray:
+        """At each of `coarse_rays`, the mean over a tile's worth of neighbours on the same surface."""
+        images = [self._coarse_image(each) for each in (values, np.log(depth))]
+        padded = (np.pad(image, (1, SKY_TILE - 2), "edge") for image in images)
+        around, depths = (sliding_window_view(image, self.coarse_field.shape) for image in padded)
+        same = np.abs(depths - images[1]) < 0.15
+        return ((around * same).sum((0, 1)) / same.sum((0, 1), np.float32))[self.coarse_field]
+
+    def _coarse_image(self, values: np.ndarray) -> np.ndarray:
         coarse = np.ones(self.coarse_field.shape, np.float32)
         coarse[self.coarse_field] = values
-        return cv2.resize(cv2.GaussianBlur(coarse, (0, 0), blur), self.camera.size).take(self.pixels)
+        return coarse
 
 
 class Renderer:
@@ -102,17 +118,27 @@ class Renderer:
         albedo, gloss, normals = surfaces
         coarse = self.lens.coarse_rays
         points = eye + rays[coarse] * depth[coarse, None]
-        lit = self._lit(bodies, points + 0.006 * normals[coarse])
-        radiance = self.lighting.shade(albedo, gloss, normals, rays, lit)
+        lit, open_sky = self._light_reaching(bodies, points + 0.006 * normals[coarse], depth[coarse])
+        radiance = self.lighting.shade(albedo, gloss, normals, rays, lit, open_sky)
         radiance *= self.lens.from_coarse(self.lighting.unevenness(points, depth[coarse]), 2.0)[:, None]
         radiance[(room_hits["primID"] < 0) & (depth == MAX_DEPTH)] = self.lighting.sky
         image = self.sensor.capture(self.rng, self.lens.to_image(radiance))
         return Rendering(image, *map(self.lens.to_image, (shown, depth, scene_depth)))
 
-    def _lit(self, bodies: Sequence[Caster], points: Vectors) -> Float32[np.ndarray, "rays"]:
-        directions = self.lighting.shadow_directions(self.rng, len(points))
-        shadowed = np.any([caster.blocked(points, directions) for caster in (*bodies, self.furniture)], 0)
-        return self.lens.from_coarse(~shadowed, 0.6 + 2.5 * self.lighting.softness)
+    def _light_reaching(self, bodies: Sequence[Caster], points: Vectors, depth: np.ndarray) -> list[np.ndarray]:
+        """The shares of the key light and of the sky."""
+        lens, lighting = self.lens, self.lighting
+        lit, open_sky = (
+            ~np.any([caster.blocked(points, directions) for caster in (*bodies, self.furniture)], 0)
+            for directions in (
+                lighting.shadow_directions(self.rng, len(points)),
+                lighting.sky_directions[lens.place_in_tile],
+            )
+        )
+        return [
+            lens.from_coarse(lit, 0.6 + 2.5 * lighting.softness),
+            lens.from_coarse(lens.tile_means(open_sky, depth), 0.5),
+        ]
 
 
 def _at_hits(attributes: np.ndarray, faces: np.ndarray, hits: dict[str, np.ndarray]) -> np.ndarray:
@@ -124,7 +150,7 @@ def _at_hits(attributes: np.ndarray, faces: np.ndarray, hits: dict[str, np.ndarr
 def _body_surfaces(person: Person, hits: dict[str, np.ndarray]) -> list[np.ndarray]:
     surface = person.outfit.body.surface
     blended = _at_hits(np.c_[person.outfit.landmarks, surface.normals(person.vertices)], surface.faces, hits)
-    return [*person.outfit.surface(blended[:, :4]), unit(blended[:, 4:])]
+    return person.outfit.surface(blended[:, :4], unit(blended[:, 4:]))
 
 
 def _solid_surfaces(

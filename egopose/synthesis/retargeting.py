@@ -84,6 +84,7 @@ class Clip:
             head=head,
             arms=gestures.move_arms(rng, times, gestures.ANY) if rng.random() < 0.2 else arms,
             hands=gestures.move_hands(rng, times),
+            shrugs=gestures.shrug(rng, times),
             legs=legs,
             feet=self._feet(positions, legs),
             clearance=(clearance - 0.06).clip(0),

@@ -77,7 +77,7 @@ def _furnish(rng: Rng, low: np.ndarray, high: np.ndarray, taken: np.ndarray, swe
         reach = [(solid.centre, np.abs(solid.rotation) @ solid.half_size) for solid in piece]
         box = spanning(np.min([c - h for c, h in reach], 0), np.max([c + h for c, h in reach], 0), piece[0].material)
         bearing = rng.uniform(0, 2 * np.pi)
-        spot = swept[rng.integers(len(swept)), :2] + rng.uniform(0.5, 3.2) * np.array(
+        spot = swept[rng.integers(len(swept)), :2] + (0.5 + 2.7 * rng.random() ** 1.3) * np.array(
             [np.cos(bearing), np.sin(bearing)]
         )
         turn = about(UP, rng.integers(4) * np.pi / 2 if rng.random() < 0.6 else bearing + rng.normal(-np.pi / 2, 0.8))

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float32
 
 SIDE = 128
-VARIANTS = 16
+VARIANTS = 48
 
 Rng = np.random.Generator
 _ROWS, _COLUMNS = np.mgrid[:SIDE, :SIDE] / SIDE
@@ -61,6 +61,12 @@ def _folds(rng: Rng) -> np.ndarray:
     return 1 - np.sqrt(np.abs(_noise(rng, 2.2, rng.uniform(1.5, 5))) / 1.5)
 
 
+def _bumps(rng: Rng) -> np.ndarray:
+    """Three fields, to tilt a surface's normals by."""
+    roughness, stretch = rng.uniform(1.3, 2), rng.uniform(1, 4)
+    return 0.5 + 0.2 * np.dstack([_noise(rng, roughness, stretch) for _ in range(3)])
+
+
 def _picture(rng: Rng) -> np.ndarray:
     """Overlapping coloured shapes of every size, which have the statistics of photographs."""
     canvas = np.full((SIDE, SIDE, 3), rng.random(3))
@@ -76,6 +82,9 @@ def _picture(rng: Rng) -> np.ndarray:
 
 def _print(rng: Rng) -> np.ndarray:
     text = (_ROWS * 32 % 1 < 0.5) * (_COLUMNS * 4 % 1 < 0.87) * rng.uniform(0.1, 0.8, (SIDE, SIDE))
+    for top, size in rng.integers((0, 5), (110, 14), (rng.integers(4), 2)):  # headlines
+        text[top : top + size + 4] = 0
+        text[top + 2 : top + size + 2] = np.kron(rng.random((4, SIDE // 2)) < 0.5, np.ones((4, 2)))[:size]
     page, photograph = np.repeat(text[..., None], 3, -1), _picture(rng)
     for top, left, height, width in rng.integers((0, 0, 12, 20), (100, 100, 50, 64), (4, 4)):
         page[top : top + height, left : left + width] = photograph[:height, :width][: SIDE - top, : SIDE - left] + 0.2
@@ -92,7 +101,20 @@ def _emblem(rng: Rng) -> np.ndarray:
 
 _PATTERNS: dict[str, Callable[[Rng], np.ndarray]] = {
     pattern.__name__[1:]: pattern
-    for pattern in (_mottled, _scuffed, _grain, _planks, _tiles, _stripes, _blotches, _folds, _picture, _print, _emblem)
+    for pattern in (
+        _mottled,
+        _scuffed,
+        _grain,
+        _planks,
+        _tiles,
+        _stripes,
+        _blotches,
+        _folds,
+        _bumps,
+        _picture,
+        _print,
+        _emblem,
+    )
 }
 
 
