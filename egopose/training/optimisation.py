@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
-from timm.optim import Muon
 from torch import nn, optim
 
 from egopose.errors import EgoposeError
 from egopose.training.config import Optimiser
+from egopose.training.muon import Muon
 
 WARM_UP_SHARE = 0.04
 
@@ -37,7 +37,7 @@ def build_optimiser(
         "adam": partial(optim.Adam, fused=True),
         "adamw": partial(optim.AdamW, fused=True),
         "adadelta": partial(optim.Adadelta, foreach=True),
-        "muon": partial(Muon, adjust_lr_fn="match_rms_adamw", nesterov=True),
+        "muon": Muon,
         "sgd": partial(optim.SGD, momentum=settings.momentum),
     }
     optimiser = kinds[settings.name](
