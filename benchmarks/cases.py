@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ import egopose
 from benchmarks.inputs import frame_files
 from benchmarks.measuring import Measure, timed
 from egopose.io.images import read_rgb
+from egopose.models.pipeline import SceneMaps
 
 
 def yardstick() -> Measure:
@@ -40,6 +41,19 @@ def drift(work: Path, weights: Path | None, count: int) -> Measure:
     plain, fast = (torch.stack([estimator(image).joints for image in images]) for estimator in estimators)
     measure = timed(lambda: [estimators[1](image) for image in images], 1, len(images), warm_up=0)
     return replace(measure, note=f"{1000 * (plain - fast).norm(dim=-1).mean():.2f} mm from float32")
+
+
+def batched(work: Path, count: int, framed: bool) -> Measure:
+    """From decoded frames to predictions; or, `framed`, the networks alone on frames that are on the device."""
+    estimator = egopose.load()
+    frames = list(islice(cycle(estimator.frame(read_rgb(file)) for file in frame_files(work)), count))
+    if not framed:
+        return timed(lambda: estimator.predict(frames), 3, count)
+    setup, engine = estimator.setup(frames[0].camera), estimator.engine
+    views = torch.from_numpy(np.stack([setup.framers["pose"](frame.image) for frame in frames])).to(engine.device)
+    with torch.inference_mode(), engine.context():
+        camera = setup.view.to(engine.device)
+        return timed(lambda: engine.pipeline(views, camera, SceneMaps())[0].joints.cpu(), 3, count)
 
 
 def stream(video: Path, length: int) -> Measure:
@@ -89,7 +103,7 @@ def _stage_and_data(work: Path, model: str, name: str) -> tuple:
     reader = open_dataset("synthetic", work / "set")
     size = TrainingSize(Framing.of(config.model, reader.camera), stage.image_size(), stage.depth_size())
     frames = FrameCache(work / "cache", reader).fill(reader.index("train"), size)
-    return stage, Mixture([frames], [1], recipe.augment, 0), config
+    return stage, Mixture([frames], [1], 0), config
 
 
 def loader(work: Path) -> Measure:
@@ -97,8 +111,12 @@ def loader(work: Path) -> Measure:
     from egopose.datasets.sample import Batch
 
     torch.set_num_threads(1)
-    _, data, _ = _stage_and_data(work, "paper", "heatmap")
-    return timed(lambda: [Batch.collate([data[16 * n + k] for k in range(16)]) for n in range(20)], 3, 320)
+    stage, data, _ = _stage_and_data(work, "paper", "heatmap")
+
+    def batch(first: int) -> Batch:
+        return stage.recipe.augment(Batch.collate([data[first + n] for n in range(16)]), 0, first)
+
+    return timed(lambda: [batch(first) for first in range(0, 320, 16)], 3, 320)
 
 
 def _channels_first(_: object, inputs: tuple) -> tuple:

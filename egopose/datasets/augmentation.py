@@ -1,28 +1,26 @@
-"""Random changes to a sample that keep its camera, joints and maps true to its image."""
+"""Random changes to a batch, on its device, that keep its cameras, joints and maps true to its images."""
 
 import math
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import torch
+from jaxtyping import Bool, Float
 from pydantic import Field
+from torch import Tensor
+from torch.nn import functional
 
 from egopose.bodies.skeleton import indices
-from egopose.datasets.sample import UNLABELLED, Sample
-from egopose.geometry.camera import Camera, roll
+from egopose.datasets import appearance
+from egopose.datasets.sample import UNLABELLED, Batch
+from egopose.geometry.camera import Camera
+from egopose.geometry.sampling import map_size
 from egopose.geometry.skeleton import MIRRORED
-from egopose.io.images import Rgb
 from egopose.io.records import Record
-from egopose.models.framing import image_size
 
-# LIP numbers its left and right arms, legs and shoes 14 to 19, in pairs.
-_MIRRORED_PARTS = np.arange(256, dtype=np.uint8)
-_MIRRORED_PARTS[14:20] ^= 1
-_GREY = np.tile([0.299, 0.587, 0.114], (3, 1))
 _HEAD_AND_ARMS = indices("head", "neck", "left_shoulder", "right_shoulder", "left_elbow", "right_elbow")
 _UPPER_BODY = _HEAD_AND_ARMS + indices("left_wrist", "right_wrist", "left_hip", "right_hip")
-_LONGEST_SMEAR = 0.08  # of the image's height
+_LOTS = (5, 2, 3, appearance.COLOUR_LOTS, appearance.TEXTURE_LOTS)
 
 
 class Augmentation(Record):
@@ -34,83 +32,106 @@ class Augmentation(Record):
     """As a share of the image's size."""
     colour: float = Field(0.0, ge=0, lt=1)
     """How far brightness, contrast and saturation may stray from 1."""
+    texture: float = Field(0.0, ge=0, le=1)
+    """The share of images that get other shading, grain, sharpness and tones, so that a renderer's are not learnt."""
     extreme_crops: float = Field(0.0, ge=0, le=1)
     """The share of crops of another person that close in on their upper body, or on their head and arms."""
     motion_blur: float = Field(0.0, ge=0, le=1)
     """The share of images that are smeared along a line."""
 
-    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
-        mirror = self.mirror and rng.random() < 0.5
-        angle = math.radians(rng.uniform(-self.rotation, self.rotation))
-        shift = rng.uniform(-self.shift, self.shift, 2) * sample.camera.size
-        sample = move(sample, mirror, angle, rng.uniform(*self.zoom), (shift[0], shift[1]))
-        if self.extreme_crops and sample.body and rng.random() < self.extreme_crops:
-            sample = _close_in(sample, _UPPER_BODY if rng.random() < 0.5 else _HEAD_AND_ARMS)
-        if self.motion_blur and rng.random() < self.motion_blur:
-            sample = replace(sample, image=_smear(sample.image, rng))
-        return replace(sample, image=self._recolour(sample.image, rng)) if self.colour else sample
+    def __call__(self, batch: Batch, seed: int, first: int) -> Batch:
+        """The samples are numbered from `first`, and each one's lots depend only on its number and the seed."""
+        rng = np.random.Generator(np.random.PCG64(seed).advance(first * sum(_LOTS)))
+        lots = torch.from_numpy(rng.random((len(batch.image), sum(_LOTS)))).float()
+        place, crop, smear, colour, texture = lots.to(batch.image.device).split(_LOTS, 1)
+        mirror, angle = (place[:, 0] < 0.5) & self.mirror, (2 * place[:, 1] - 1) * math.radians(self.rotation)
+        zoom = self.zoom[0] + place[:, 2] * (self.zoom[1] - self.zoom[0])
+        batch = move(batch, mirror, angle, zoom, (2 * place[:, 3:] - 1) * self.shift * _sides(batch))
+        if self.extreme_crops and batch.body:
+            batch = _close_in(batch, crop[:, 0] < self.extreme_crops, crop[:, 1] < 0.5)
+        images = batch.image.permute(0, 3, 1, 2).float()
+        if self.motion_blur:
+            images = appearance.smear(images, smear[:, 1] * (smear[:, 0] < self.motion_blur), smear[:, 2] * math.pi)
+        if self.texture:
+            images = appearance.retexture(images, texture, self.texture, int(rng.integers(2**31)))
+        if self.colour:
+            images = appearance.recolour(images, colour, self.colour)
+        return replace(batch, image=_as_bytes(images))
 
-    def _recolour(self, image: Rgb, rng: np.random.Generator) -> Rgb:
-        brightness, contrast, saturation = rng.uniform(1 - self.colour, 1 + self.colour, 3)
-        tint = rng.normal(1, self.colour / 8, (3, 1))
-        matrix = brightness * contrast * tint * (saturation * np.eye(3) + (1 - saturation) * _GREY)
-        return cv2.transform(image, np.c_[matrix, np.full(3, (1 - contrast) * image[::8, ::8].mean())])
 
-
-def move(sample: Sample, mirror: bool, angle: float, zoom: float, shift: tuple[float, float]) -> Sample:
+def move(
+    batch: Batch,
+    mirror: Bool[Tensor, "batch"],
+    angle: Float[Tensor, "batch"],
+    zoom: Float[Tensor, "batch"],
+    shift: Float[Tensor, "batch 2"],
+) -> Batch:
     """Mirror the world, turn it about the optical axis, then zoom and shift the image."""
-    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
-    change = np.eye(3)
-    change[:2, :2] = turn * (-1 if mirror else 1, 1)
-    camera = (sample.camera.mirrored() if mirror else sample.camera).zoomed(zoom, shift)
-    new_from_old = _pixel_from_sensor(camera) @ change @ np.linalg.inv(_pixel_from_sensor(sample.camera))
+    turn = torch.eye(3, device=angle.device).repeat(len(angle), 1, 1)
+    turn[:, :2, :2] = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
+    change = turn.clone()
+    change[:, :, 0] *= torch.where(mirror, -1, 1)[:, None]
+    batch = _mirror_labels(batch, mirror)
+    camera = batch.camera.mirrored(mirror).zoomed(zoom, shift)
+    new_from_old = _grid_from_sensor(camera) @ change.double() @ _inverse(_grid_from_sensor(batch.camera))
+    along_x, along_y, offset = _inverse(new_from_old)[:, None, None, :2].float().unbind(-1)
+    grids = {}
 
-    def warp(values: np.ndarray, method: int = cv2.INTER_NEAREST, outside: int = 0) -> np.ndarray:
-        x, y = np.divide(image_size(values), camera.size)
-        map_from_image = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
-        matrix = map_from_image @ new_from_old @ np.linalg.inv(map_from_image)
-        return cv2.warpAffine(values, matrix[:2], image_size(values), flags=method, borderValue=(outside,) * 3)
+    def warp(maps: Tensor, mode: str = "nearest") -> Tensor:
+        if (size := map_size(maps)) == (1, 1):  # a label that no sample has
+            return maps
+        if size not in grids:
+            x, y = (((2 * torch.arange(n, device=maps.device) + 1) / n - 1)[:, None] for n in size)
+            grids[size] = along_x * x + (along_y * y[:, None] + offset)
+        return functional.grid_sample(maps.float(), grids[size], mode, align_corners=False)
 
-    joints, mask = sample.joints, sample.mask
-    if joints is not None:
-        joints = ((joints[list(MIRRORED)] if mirror else joints) @ change.T).astype(np.float32)
-    if mask is not None:
-        mask = warp(cv2.LUT(mask, _MIRRORED_PARTS) if mirror else mask, outside=UNLABELLED)
-    with_body, scene = (
-        None if depth is None else warp(depth) for depth in (sample.depth_with_body, sample.scene_depth)
-    )
-    image = warp(sample.image, cv2.INTER_LINEAR)
+    # Outside the old image a warp gives 0, which must read as unlabelled.
+    mask = UNLABELLED - warp(UNLABELLED - batch.mask[:, None])[:, 0].byte()
     return replace(
-        sample,
-        image=image,
+        batch,
+        image=_as_bytes(warp(batch.image.permute(0, 3, 1, 2), "bilinear")),
         camera=camera,
-        joints=joints,
+        joints=batch.joints @ change.mT,
         mask=mask,
-        depth_with_body=with_body,
-        scene_depth=scene,
-        body=sample.body and (sample.body.mirrored() if mirror else sample.body).turned(roll(angle).numpy()),
-        floor=None if sample.floor is None else (change @ sample.floor).astype(np.float32),
+        depth_with_body=warp(batch.depth_with_body[:, None])[:, 0],
+        scene_depth=warp(batch.scene_depth[:, None])[:, 0],
+        body=batch.body and batch.body.mirrored(mirror).turned(turn),
+        floor=(change @ batch.floor[..., None])[..., 0],
     )
 
 
-def _close_in(sample: Sample, joints: list[int]) -> Sample:
-    assert sample.body
-    camera, side = sample.camera, np.array(sample.camera.size)
-    pixels = camera.project(torch.from_numpy(sample.body.joints[joints])).numpy().clip(0, side)
-    zoom = float(np.clip(side.min() / (1.4 * np.ptp(pixels, axis=0).max() + 1), 1, 4))
-    middle, centre = (pixels.min(0) + pixels.max(0)) / 2, camera.centre.numpy()
-    right, down = (side - 1) / 2 - centre - zoom * (middle - centre)
-    return move(sample, False, 0, zoom, (right, down))
+def _mirror_labels(batch: Batch, mirror: Tensor) -> Batch:
+    """Left becomes right. LIP numbers its left and right arms, legs and shoes 14 to 19, in pairs."""
+    mirror = mirror[:, None, None]
+    mask = batch.mask ^ (mirror & (batch.mask >= 14) & (batch.mask < 20))
+    return replace(batch, joints=batch.joints[:, MIRRORED].where(mirror, batch.joints), mask=mask)
 
 
-def _smear(image: Rgb, rng: np.random.Generator) -> Rgb:
-    angle, reach = rng.uniform(0, np.pi), max(1, round(rng.uniform(0, _LONGEST_SMEAR / 2) * len(image)))
-    end = np.rint(reach * np.array([np.cos(angle), np.sin(angle)])).astype(int)
-    kernel = cv2.line(np.zeros((2 * reach + 1,) * 2, np.float32), (reach - end).tolist(), (reach + end).tolist(), (1,))
-    return cv2.filter2D(image, -1, kernel / kernel.sum())
+def _close_in(batch: Batch, chosen: Tensor, upper_body: Tensor) -> Batch:
+    assert batch.body
+    sides, centre = _sides(batch), batch.camera.centre.float()
+    pixels = batch.camera.project(batch.body.joints).clamp(min=0).minimum(sides)
+    boxes = (torch.stack(pixels[:, joints].aminmax(dim=1)) for joints in (_UPPER_BODY, _HEAD_AND_ARMS))
+    low, high = torch.where(upper_body[:, None], *boxes)
+    zoom = (sides.min() / (1.4 * (high - low).amax(1) + 1)).clamp(1, 4).where(chosen, 1)
+    shift = (sides - 1) / 2 - centre - zoom[:, None] * ((low + high) / 2 - centre)
+    return move(batch, torch.zeros_like(chosen), 0 * zoom, zoom, shift * chosen[:, None])
 
 
-def _pixel_from_sensor(camera: Camera) -> np.ndarray:
-    matrix = np.eye(3)
-    matrix[:2, :2], matrix[:2, 2] = camera.pixel_from_sensor.numpy(), camera.centre.numpy()
-    return matrix
+def _sides(batch: Batch) -> Tensor:
+    return batch.floor.new_tensor(batch.camera.size)
+
+
+def _as_bytes(images: Tensor) -> Tensor:
+    return (images + 0.5).clamp_(0, 255).byte().permute(0, 2, 3, 1).contiguous()
+
+
+def _grid_from_sensor(camera: Camera) -> Tensor:
+    """To coordinates that run from −1 to 1 across the image."""
+    half = camera.centre.new_tensor(camera.size) / 2
+    top = torch.cat([camera.pixel_from_sensor, (camera.centre + 0.5 - half)[..., None]], -1) / half[:, None]
+    return torch.cat([top, half.new_tensor([0, 0, 1]).expand(len(top), 1, 3)], 1)
+
+
+def _inverse(matrices: Tensor) -> Tensor:
+    return torch.linalg.inv_ex(matrices).inverse  # which, unlike `inv`, does not wait for a GPU

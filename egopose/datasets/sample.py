@@ -1,13 +1,13 @@
 """The one record that every reader yields: metres, camera frame, RGB, distance along the ray."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal
 
-import cv2
 import numpy as np
+import roma
 import torch
-from jaxtyping import Float, Float32, UInt8
+from jaxtyping import Bool, Float, Float32, UInt8
 from torch import Tensor
 
 from egopose.bodies.skeleton import BODY_JOINTS, MIRRORED_BODY, SHAPE_VALUES
@@ -32,24 +32,29 @@ class BodyLabels:
     rotations: Any = field(default_factory=lambda: np.full((len(BODY_JOINTS), 3), np.nan, np.float32))
     shape: Any = field(default_factory=lambda: np.full(SHAPE_VALUES, np.nan, np.float32))
 
-    def mirrored(self) -> "BodyLabels":
-        flip = np.array([-1, 1, 1], np.float32)
-        return BodyLabels(self.joints[MIRRORED_BODY] * flip, self.rotations[MIRRORED_BODY] * -flip, self.shape)
+    def mirrored(self, where: Bool[Tensor, "batch"]) -> "BodyLabels":
+        """Of a batch."""
+        flip, where = self.joints.new_tensor([-1, 1, 1]), where[:, None, None]
+        joints, rotations = self.joints[:, MIRRORED_BODY] * flip, self.rotations[:, MIRRORED_BODY] * -flip
+        return BodyLabels(joints.where(where, self.joints), rotations.where(where, self.rotations), self.shape)
 
-    def turned(self, rotation: np.ndarray) -> "BodyLabels":
-        rotations = self.rotations.copy()
-        if np.isfinite(rotations[0]).all():
-            rotations[0] = cv2.Rodrigues(rotation @ cv2.Rodrigues(rotations[0])[0])[0].ravel()
-        return BodyLabels((self.joints @ rotation.T).astype(np.float32), rotations, self.shape)
+    def turned(self, rotation: Any) -> "BodyLabels":
+        joints, rotations, rotation = (torch.as_tensor(v).float() for v in (self.joints, self.rotations, rotation))
+        root = rotations[..., :1, :]
+        turned = roma.rotmat_to_rotvec(rotation[..., None, :, :] @ roma.rotvec_to_rotmat(root.nan_to_num()))
+        joints, rotations = (
+            joints @ rotation.mT,
+            torch.cat([turned.where(root.isfinite(), root), rotations[..., 1:, :]], -2),
+        )
+        if isinstance(self.joints, Tensor):
+            return BodyLabels(joints, rotations, self.shape)
+        return BodyLabels(joints.numpy(), rotations.numpy(), self.shape)
 
     @staticmethod
     def collate(bodies: Sequence["BodyLabels"]) -> "BodyLabels":
         return BodyLabels(
             *(torch.from_numpy(np.stack([getattr(b, f.name) for b in bodies])) for f in fields(BodyLabels))
         )
-
-    def to(self, device: torch.device | str) -> "BodyLabels":
-        return BodyLabels(*(getattr(self, f.name).to(device) for f in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -107,5 +112,22 @@ class Batch:
             BodyLabels.collate(bodies) if (bodies := [sample.body for sample in samples if sample.body]) else None,
         )
 
+    def map(self, change: Callable[[Tensor], Any]) -> "Batch":
+        """Every tensor changed, those of the cameras and bodies too."""
+        return _changed(self, change)
+
+    def tensors(self) -> list[Tensor]:
+        found: list[Tensor] = []
+        self.map(found.append)
+        return found
+
     def to(self, device: torch.device | str, **options: Any) -> "Batch":
-        return replace(self, **{name: value.to(device) for name, value in vars(self).items() if value is not None})
+        return self.map(lambda values: values.to(device))
+
+
+def _changed(value: Any, change: Callable[[Tensor], Any]) -> Any:
+    if isinstance(value, Tensor):
+        return change(value)
+    if not is_dataclass(value) or isinstance(value, type):
+        return value
+    return replace(value, **{part.name: _changed(getattr(value, part.name), change) for part in fields(value)})

@@ -93,21 +93,26 @@ class Camera(ABC):
         centre = (self.centre + 0.5) * scale - 0.5
         return replace(self, size=size, centre=centre, pixel_from_sensor=scale[:, None] * self.pixel_from_sensor)
 
-    def zoomed(self, factor: float, shift: tuple[float, float] = (0.0, 0.0)) -> Self:
+    def zoomed(self, factor: float | Tensor, shift: tuple[float, float] | Tensor = (0.0, 0.0)) -> Self:
         """The image enlarged about the principal point, then moved by `shift` pixels, in the same frame."""
-        centre = self.centre + self.centre.new_tensor(shift)
-        return replace(self, centre=centre, pixel_from_sensor=self.pixel_from_sensor * factor)
+        factor, shift = (
+            torch.as_tensor(v, dtype=self.centre.dtype, device=self.centre.device) for v in (factor, shift)
+        )
+        return replace(
+            self, centre=self.centre + shift, pixel_from_sensor=self.pixel_from_sensor * factor[..., None, None]
+        )
 
     def central_square(self) -> Self:
         width, height = self.size
         side = min(self.size)
         return self.cropped((width - side) // 2, (height - side) // 2, (side, side))
 
-    def mirrored(self) -> Self:
+    def mirrored(self, where: Bool[Tensor, "*batch"] | bool = True) -> Self:
         """The camera of the image flipped left to right, which shows the world with x negated."""
-        flip = self.centre.new_tensor([-1.0, 1.0])
-        centre = self.centre * flip + self.centre.new_tensor([self.size[0] - 1, 0])
-        return replace(self, centre=centre, pixel_from_sensor=flip[:, None] * self.pixel_from_sensor * flip)
+        across = torch.as_tensor(where, device=self.centre.device)[..., None] * self.centre.new_tensor([1, 0])
+        flip = 1 - 2 * across
+        matrix = flip[..., None] * self.pixel_from_sensor * flip[..., None, :]
+        return replace(self, centre=self.centre * flip + across * (self.size[0] - 1), pixel_from_sensor=matrix)
 
     def rolled(self, angle: float) -> Self:
         """The same image, with the camera's frame turned about its axis: points become `roll(angle) @ p`."""

@@ -37,8 +37,10 @@ class DistortedCamera(PinholeCamera):
             plane = ((distorted - tangential) / radial).clamp(-10, 10)
         return torch.nn.functional.normalize(_on_unit_plane(plane), dim=-1)
 
-    def mirrored(self) -> Self:
-        return replace(super().mirrored(), lens=self.lens * self.lens.new_tensor([1, 1, 1, -1, 1, 1, 1, 1]))
+    def mirrored(self, where: Tensor | bool = True) -> Self:
+        flipped = self.lens * self.lens.new_tensor([1, 1, 1, -1, 1, 1, 1, 1])
+        chosen = torch.as_tensor(where, device=self.lens.device)[..., None]
+        return replace(super().mirrored(where), lens=flipped.where(chosen, self.lens))
 
     def _terms(self, plane: Tensor) -> tuple[Tensor, Tensor]:
         k1, k2, p1, p2, k3, k4, k5, k6 = self.lens.tolist()

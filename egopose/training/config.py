@@ -11,6 +11,7 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from egopose.datasets.augmentation import Augmentation
+from egopose.datasets.pool import Pool
 from egopose.errors import EgoposeError
 from egopose.io.records import Record, validate
 from egopose.models.card import Architecture
@@ -36,6 +37,8 @@ class Recipe(Record):
     optimizer: Optimiser
     loss: dict[str, NonNegativeFloat]
     augment: Augmentation
+    pool: Pool | None = None
+    """For a GPU that is faster than the samples arrive."""
     mix: dict[str, PositiveInt] | None = None
     """Shares of data sets in `sources`; None trains on `data` alone."""
     start: Path | None = None
@@ -48,6 +51,8 @@ class Recipe(Record):
     """Of frames for which the network is told the wearer's height."""
     image_side: PositiveInt | None = None
     """Train on smaller images than the model's own, which is faster; a later stage restores the size."""
+    half_weights: bool = False
+    """Store the result's matrices in float16, which halves its size."""
     tag: str = ""
     """Any other text makes a new run of this stage, as after a change to the code."""
 
@@ -67,6 +72,7 @@ class TrainerConfig(Record):
     accumulate_grad_batches: PositiveInt
     max_steps: PositiveInt | None
     workers: int | None = Field(ge=0)
+    prefetch: PositiveInt
     validations: PositiveInt
     validation_frames: PositiveInt
     checkpoint_minutes: PositiveFloat

@@ -114,6 +114,7 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
             # PyTorch synchronises batch norm only on GPUs.
             sync_batchnorm=_several_processes(settings) and uses_cuda(settings),
             precision=choose_precision(settings),
+            benchmark=True,  # every step has the same shapes, so cuDNN's search pays
             accumulate_grad_batches=settings.accumulate_grad_batches,
             max_steps=steps,
             val_check_interval=interval * settings.accumulate_grad_batches,

@@ -76,6 +76,8 @@ class Run:
                 config.trainer.validation_frames,
                 config.seed,
                 choose_workers(config.trainer),
+                config.trainer.prefetch,
+                recipe.pool,
             )
         mean_pose, network = data.mean_pose(), stage.pipeline.parts[stage.trained[0]]
         if isinstance(network, MeanPose):
@@ -116,6 +118,9 @@ class Run:
             git_commit=_git_commit(),
         )
         architecture = stage.pipeline.architecture
+        if self.recipe.half_weights:
+            for matrix in (p for part in stage.trained for p in stage.pipeline.parts[part].parameters() if p.ndim > 1):
+                matrix.data = matrix.data.half()
         save_model(
             folder,
             architecture,

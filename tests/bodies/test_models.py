@@ -95,6 +95,10 @@ def test_moving_and_mirroring_parameters_moves_and_mirrors_the_body():
         ).max()
         < 1e-5
     )
-    labels = BodyLabels(posed.joints[0].numpy(), bodies.rotations[0].numpy(), None).mirrored().turned(transform[:3, :3])
-    again = model.pose(replace(bodies[:1], rotations=torch.from_numpy(labels.rotations)[None])).joints[0].numpy()
-    assert np.abs((again - again[0]) - (labels.joints - labels.joints[0])).max() < 0.002
+    labels = (
+        BodyLabels(posed.joints[:1], bodies.rotations[:1], None)
+        .mirrored(torch.tensor([True]))
+        .turned(transform[:3, :3])
+    )
+    again, joints = model.pose(replace(bodies[:1], rotations=labels.rotations)).joints[0], labels.joints[0]
+    assert ((again - again[0]) - (joints - joints[0])).abs().max() < 0.002

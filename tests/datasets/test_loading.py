@@ -1,5 +1,6 @@
 import shutil
 from collections import Counter
+from itertools import count, islice
 
 import numpy as np
 import pytest
@@ -10,12 +11,14 @@ from hypothesis import strategies as st
 from egopose.datasets.augmentation import Augmentation, move
 from egopose.datasets.cache import FrameCache, TrainingSize
 from egopose.datasets.mixture import Mixture
+from egopose.datasets.pool import Pool
 from egopose.datasets.registry import open_dataset
-from egopose.datasets.sample import Sample
+from egopose.datasets.sample import UNLABELLED, Batch, Sample
 from egopose.geometry.calibrations import CALIBRATIONS
 from egopose.geometry.skeleton import MIRRORED
 from egopose.io.images import write_image
 from egopose.models.framing import Framing
+from egopose.synthesis.generator import _render_sequence
 
 CAMERA = CALIBRATIONS["sceneego"].resized((320, 256))
 
@@ -31,18 +34,70 @@ def test_augmentation_moves_everything_together(mirror, angle, zoom, shift):
     sample = Sample(
         np.dstack([spot] * 3), CAMERA, joints, spot, scene_depth=np.float32(spot[::2, ::2]), floor=joints[3]
     )
-    moved = move(sample, mirror, angle, zoom, (shift, -shift))
+    changes = [mirror, False], [angle, 0.0], [zoom, 1.0], [[shift, -shift], [0.0, 0.0]]
+    batch = Batch.collate([sample, sample])
+    both = move(batch, *map(torch.tensor, changes))
+    moved = both.map(lambda values: values[0])
     wrist = moved.joints[MIRRORED[3] if mirror else 3]
-    pixel = moved.camera.project(torch.from_numpy(wrist)).numpy()
+    pixel = moved.camera.project(wrist).numpy()
     for values, scale in ((moved.image[..., 0] > 7, 1), (moved.mask == 14 + mirror, 1), (moved.scene_depth > 0, 2)):
-        assert (np.argwhere(values).mean(0)[::-1] + 0.5) * scale - 0.5 == pytest.approx(pixel, abs=1.2 * scale)
+        centre = np.argwhere(values.numpy()).mean(0)[::-1]
+        assert (centre + 0.5) * scale - 0.5 == pytest.approx(pixel, abs=1.2 * scale)
     np.testing.assert_allclose(moved.floor, wrist, atol=1e-6)
+    assert all(torch.equal(new[1], old[1]) for new, old in zip(both.tensors(), batch.tensors(), strict=True))
+
+
+def noise_batch(count):
+    image = np.random.default_rng(0).integers(40, 200, (256, 320, 3), np.uint8)
+    return Batch.collate([Sample(image, CAMERA, mask=np.ones((256, 320), np.uint8))] * count)
+
+
+def test_a_samples_augmentation_depends_on_its_number_and_not_on_its_batch():
+    augment = Augmentation(rotation=30, zoom=(0.7, 1), colour=0.3)
+    whole, end = augment(noise_batch(6), 5, 10), augment(noise_batch(2), 5, 14)
+    assert torch.equal(whole.image[4:], end.image) and not torch.equal(whole.image[2:4], end.image)
+    assert whole.mask.unique().tolist() == [1, UNLABELLED] and whole.joints.isnan().all()
+
+
+def test_retexturing_changes_its_share_of_images_and_no_label():
+    batch = noise_batch(40)
+    changed = Augmentation(mirror=False, texture=0.5)(batch, 0, 0)
+    assert 12 < (changed.image != batch.image).flatten(1).any(1).sum() < 28
+    assert torch.equal(changed.mask, batch.mask)
+
+
+def test_a_pool_reuses_the_latest_frames_and_resumes():
+    def load(first):
+        for start in count(4 * first, 4):
+            # From the eighth on, frames bring a label that the first ones lack.
+            depths = [np.full((2, 2), n, np.float32) if n >= 8 else None for n in range(start, start + 4)]
+            frames = enumerate(depths, start)
+            yield Batch.collate([Sample(np.zeros((2, 2, 3)), CAMERA, scene_depth=d, body_height=n) for n, d in frames])
+
+    def drawn(first, last):
+        batches = list(islice(Pool(frames=32, reuse=5).batches(load, 4, first, (0, 0)), last - first))
+        assert all(torch.equal(b.scene_depth[:, -1, -1], b.body_height * (b.body_height >= 8)) for b in batches)
+        return [batch.body_height.tolist() for batch in batches]
+
+    unbroken = drawn(0, 300)
+    assert drawn(7, 30) == unbroken[7:30] and drawn(280, 300) == unbroken[280:]
+    assert np.max(unbroken) in range(230, 240) and np.min(unbroken[-1]) >= 240 - 32
+
+
+def test_endless_frames_are_the_sequences_after_all_that_are_held_out(synthetic, tmp_path):
+    reader = open_dataset("synthetic", synthetic, {"endless": True})
+    size = TrainingSize(Framing("lens", reader.camera), (64, 64), (32, 32))
+    frames, length = reader.endless_frames(size), reader.manifest.sequence_frames
+    _, folder = _render_sequence(tmp_path, reader.manifest.model_copy(update={"frames": 10**6}), frames.sources, 2001)
+    stored = size.apply(reader.load(list(reader._frames_in(folder, Counter()))[1]))
+    for ours, theirs in zip(*(Batch.collate([s]).tensors() for s in (frames[length + 1], stored)), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
 @given(st.lists(st.tuples(st.integers(1, 500), st.integers(1, 5)), min_size=1, max_size=3))
 def test_a_mixture_keeps_its_ratio_and_shows_every_frame(sources):
     sizes, shares = zip(*sources, strict=True)
-    mixture = Mixture([range(size) for size in sizes], shares, Augmentation(), seed=0)
+    mixture = Mixture([range(size) for size in sizes], shares, seed=0)
     draws = [mixture.locate(draw) for draw in range(100 * sum(shares))]
     assert Counter(source for source, _ in draws) == {n: 100 * share for n, share in enumerate(shares)}
     assert len(set(draws)) == sum(min(size, 100 * share) for size, share in sources)

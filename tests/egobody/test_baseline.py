@@ -10,6 +10,7 @@ from egopose.bodies.skeleton import indices
 from egopose.datasets.augmentation import Augmentation
 from egopose.datasets.readers.you2me import JOINTS
 from egopose.datasets.registry import open_dataset
+from egopose.datasets.sample import Batch
 from egopose.geometry.camera import PinholeCamera
 from egopose.geometry.rigid import moved, vector_to_rigid
 from egopose.models.crops import Crop
@@ -42,18 +43,19 @@ def test_extreme_crops_close_in_and_keep_the_labels_true(crop):
     sample = type(crop)(dotted, crop.camera, body=crop.body)
     zooms = []
     for seed in range(6):
-        changed = Augmentation(mirror=False, rotation=20, extreme_crops=1)(sample, np.random.default_rng(seed))
+        augment = Augmentation(mirror=False, rotation=20, extreme_crops=1)
+        changed = augment(Batch.collate([sample]), seed, 0).map(lambda values: values[0])
         zooms.append(float(changed.camera.focal() / crop.camera.focal()))
-        centre = [np.average(axis, weights=changed.image[..., 0]) for axis in np.indices(dotted.shape[:2])[::-1]]
-        assert centre == pytest.approx(
-            changed.camera.project(torch.from_numpy(changed.body.joints[shoulder])), abs=zooms[-1]
-        )
+        centre = [
+            np.average(axis, weights=changed.image[..., 0].numpy()) for axis in np.indices(dotted.shape[:2])[::-1]
+        ]
+        assert centre == pytest.approx(changed.camera.project(changed.body.joints[shoulder]), abs=zooms[-1])
     assert max(zooms) > 1.5
 
 
 def test_motion_blur_smears_half_the_crops(crop):
     blur = Augmentation(mirror=False, motion_blur=0.5)
-    edges = [np.abs(np.diff(blur(crop, np.random.default_rng(n)).image.astype(int), axis=0)).mean() for n in range(100)]
+    edges = blur(Batch.collate([crop] * 100), 0, 0).image.float().diff(dim=1).abs().mean((1, 2, 3))
     assert 35 < sum(edge < max(edges) for edge in edges) < 65
 
 

@@ -42,7 +42,11 @@ def test_wandb_syncs_only_when_logged_in(monkeypatch, tmp_path):
     assert wandb_mode() == "online"
 
 
-@pytest.mark.parametrize("model", [("stage=segmentation",), ("model=realtime", "recipes.pose.image_side=64")])
+REALTIME = ("model=realtime", "recipes.pose.image_side=64")
+FROM_THE_RENDERER = ("data.options.endless=true", "recipes.pose.pool={frames: 4, reuse: 2}", "trainer.workers=1")
+
+
+@pytest.mark.parametrize("model", [("stage=segmentation",), REALTIME, (*REALTIME, *FROM_THE_RENDERER)])
 def test_a_resumed_run_ends_with_the_same_weights(synthetic, tmp_path, monkeypatch, model):
     settings = (*model, "trainer.max_steps=5", "trainer.checkpoint_minutes=1e-9", "trainer.accumulate_grad_batches=1")
     unbroken = train(synthetic, tmp_path / "a", *settings)

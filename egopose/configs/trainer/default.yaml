@@ -6,6 +6,7 @@ compile: false  # torch.compile: takes minutes and a C++ compiler, and repays th
 accumulate_grad_batches: 1  # splits each batch; the recipe's batch size stays what it is
 max_steps: null  # caps every stage, for a quick try
 workers: null  # none on a CPU, up to 8 for each GPU
+prefetch: 2  # batches that each worker may have ready
 validations: 4  # for each stage
 validation_frames: 400
 checkpoint_minutes: 1

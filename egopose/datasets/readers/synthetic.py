@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,11 +16,17 @@ from egopose.io.records import Record, read_versioned
 from egopose.synthesis import layout
 from egopose.synthesis.layout import Manifest, Mount, Split, sequence_folder, split_of
 
+if TYPE_CHECKING:
+    from egopose.datasets.cache import TrainingSize
+    from egopose.datasets.rendered import RenderedFrames
+
 
 class Options(Record):
     """How to render a set that is not there yet. One that is must agree with those that are given."""
 
     render: bool = False
+    endless: bool = False
+    """Train on new sequences, rendered as they are needed, instead of on those on disk."""
     frames: int | None = None
     seed: int | None = None
     camera: str | None = None
@@ -28,6 +34,8 @@ class Options(Record):
     scenes: Path | None = None
     scene_up: layout.UpAxis | None = None
     height: int | None = None
+    fps: float | None = None
+    sequence_frames: int | None = None
     mount: Mount | None = None
     vary_lens: bool | None = None
     wearer: bool | None = None
@@ -61,8 +69,7 @@ class SyntheticReader(Reader[Options]):
         labels = read_arrays(folder / layout.LABELS, required, optional=("lens_change",))
         camera = layout.changed_camera(self.camera, tuple(labels["lens_change"])) if self.manifest.vary_lens else None
         present = {kind: set(folder.glob(f"{kind}/*")) for kind in layout.SUFFIXES}
-        # The world's z is up and its floor is z = 0, so this row holds both.
-        heights = labels["world_from_camera"][:, 2].astype(np.float32)
+        floors = layout.floor_points(labels["world_from_camera"])
         for number, joints in enumerate(labels["joints"]):
             files = {kind: layout.frame_file(folder, kind, number) for kind in present}
             found: dict[str, Any] = {kind: file for kind, file in files.items() if file in present[kind]}
@@ -74,10 +81,24 @@ class SyntheticReader(Reader[Options]):
                 number,
                 joints=joints if self.manifest.wearer else None,
                 body_height=float(labels["body_height"]),
-                floor=-heights[number, :3] * heights[number, 3],
+                floor=floors[number],
                 camera=camera,
                 **found,
             )
+
+    def endless_frames(self, size: "TrainingSize") -> "RenderedFrames | None":
+        if not self.options.endless:
+            return None
+        from egopose.datasets.rendered import RenderedFrames
+        from egopose.synthesis.sources import Sources, checksums
+
+        sources = Sources.find(self.options.motions, self.options.scenes)
+        if (checksums(sources.motions), checksums(sources.scenes)) != (self.manifest.motions, self.manifest.scenes):
+            raise EgoposeError(f"{self.root} was begun with other motions or scenes; give those in data.options.")
+        return RenderedFrames(self.manifest, sources, size, self.index("train"))
+
+    def decoding_options(self) -> dict[str, Any]:
+        return {"endless": True} if self.options.endless else {}
 
     def read_mask(self, path: Path) -> np.ndarray:
         return (read_raw(path) > 0).view(np.uint8)
@@ -90,7 +111,9 @@ class SyntheticReader(Reader[Options]):
             return
         from egopose.synthesis import generator  # Embree and trimesh are slow to import
 
-        wanted = {name: value for name, value in self.options if value is not None and name != "render"}
+        wanted = {
+            name: value for name, value in self.options if value is not None and name not in ("render", "endless")
+        }
         if self.options.camera:
             wanted["camera"] = find_camera(self.options.camera)
         if (self.root / layout.MANIFEST).exists():

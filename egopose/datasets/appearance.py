@@ -1,0 +1,60 @@
+"""Changes to how images look that move nothing in them. `lots` are uniform from 0 to 1, and values run to 255."""
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+from torch.nn import functional
+
+from egopose.networks.layers import enlarge
+
+Images = Float[Tensor, "batch 3 height width"]
+Lots = Float[Tensor, "batch lots"]
+
+COLOUR_LOTS, TEXTURE_LOTS = 6, 10
+_GREY = (0.299, 0.587, 0.114)
+_LONGEST_SMEAR = 0.08  # of the image's height
+# Cells across the image, for patterns from shading down to weave; and the most that each changes brightness.
+_PATTERNS = ((5, 0.3), (13, 0.16), (32, 0.12), (96, 0.12))
+
+
+def recolour(images: Images, lots: Lots, strength: float) -> Images:
+    spread = strength * (2 * lots - 1)[..., None]
+    brightness, contrast, saturation = (1 + spread[:, :3, None]).unbind(1)
+    mixing = saturation * torch.eye(3, device=lots.device) + (1 - saturation) * lots.new_tensor(_GREY)
+    level = images[..., ::8, ::8].mean((1, 2, 3))[:, None, None]
+    matrix = brightness * contrast * (1 + spread[:, 3:] / 4) * mixing
+    return torch.baddbmm((1 - contrast) * level, matrix, images.flatten(2)).unflatten(2, images.shape[2:])
+
+
+def smear(images: Images, length: Float[Tensor, "batch"], angle: Float[Tensor, "batch"]) -> Images:
+    """Along a line, of a `length` from 0 to 1."""
+    reach = max(1, round(_LONGEST_SMEAR / 2 * images.shape[2]))
+    steps = torch.arange(-reach, reach + 1, device=images.device)
+    cos, sin = angle.cos()[:, None, None], angle.sin()[:, None, None]
+    along, across = steps * cos + steps[:, None] * sin, steps * sin - steps[:, None] * cos
+    kernels = (1 - across.abs()).clamp(min=0) * (along.abs() <= reach * length[:, None, None])
+    kernels = (kernels / kernels.sum((1, 2), keepdim=True)).repeat_interleave(3, 0)[:, None]
+    padded = functional.pad(images, (reach,) * 4, "replicate").flatten(0, 1)
+    return functional.conv2d(padded, kernels, groups=len(kernels)).reshape(images.shape)
+
+
+def retexture(images: Images, lots: Lots, share: float, seed: int) -> Images:
+    """Uneven light and dirt at every scale, then another camera's sharpness, tone curve and noise."""
+    count, _, height, width = images.shape
+    generator = torch.Generator(images.device).manual_seed(seed)
+
+    def noise(*shape: int) -> Tensor:
+        return torch.randn(count, *shape, generator=generator, device=images.device)
+
+    chosen = (lots[:, :1] < share)[..., None, None]
+    sharpness, gamma, grain, tint, vignette, *depths = (lots[:, 1:, None, None] * chosen).split(1, 1)
+    light = tint * 0.12 * noise(3, 3, 3)
+    for depth, (cells, most) in zip(depths, _PATTERNS, strict=True):
+        light = enlarge(light, (cells, cells)) + depth**2 * most * noise(1, cells, cells)
+    off_centre = torch.linspace(-1, 1, light.shape[2], device=images.device).square()
+    images = images * enlarge((light - 0.6 * vignette**3 * (off_centre[:, None] + off_centre)).exp(), (height, width))
+
+    blurred = functional.avg_pool2d(images, 3, 1, 1, count_include_pad=False)
+    images = images + (2.2 * sharpness - 0.7) * chosen * (images - blurred)
+    images = 255 * (images / 255).clamp(1e-4, 1) ** ((0.7 * gamma - 0.4) * chosen).exp()
+    return images + 5 * grain**2 * noise(1, height, width)
