@@ -42,6 +42,8 @@ def models(work: Path) -> Iterator[Row]:
     yield "Bundled model, fp32", case("file_to_joints", work, None, "fp32", 200), baseline
     yield "Bundled model, auto", case("file_to_joints", work, None, "auto", 1000), baseline
     yield "Bundled model, auto, decoded frames", case("drift", work, None, 50), None
+    yield "Bundled model, auto, a batch of 256 decoded frames", case("batched", work, 256, False), None
+    yield "The same batch, framed and on the device", case("batched", work, 256, True), None
 
 
 def commands(work: Path) -> Iterator[Row]:

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 from egopose.errors import EgoposeError, choose
 from egopose.memory import keep_freed_memory
@@ -24,10 +25,14 @@ class Engine:
     device: torch.device
     name: str
     autocast: torch.dtype | None = None
+    torch_threads: ThreadpoolController | None = None
+    """Held to one, where PyTorch has little to do: between its steps, they would spin on the engine's cores."""
 
     def context(self) -> AbstractContextManager[object]:
         if self.name.endswith("compiled"):
             torch.compiler.cudagraph_mark_step_begin()  # the last frame's outputs may now be overwritten
+        if self.torch_threads:
+            return self.torch_threads.limit(limits=1)
         if self.autocast:
             return torch.autocast(self.device.type, self.autocast)
         # cuDNN would round float32 convolutions to TensorFloat-32.
@@ -53,12 +58,18 @@ def build_engine(model: ModelFolder, precision: str, device_name: str) -> Engine
 
     if large:
         keep_freed_memory()
-    bfloat16 = large and openvino_graphs.has_bfloat16()
+    kinds = set()
     for part, spec in model.card.architecture.parts.items():
         for name, graph in outermost_graphs(pipeline.parts[part]):
             identity = f"{model.card.checksums[part]} {spec.model_dump_json()} {name}"
+            bfloat16 = (large or graph.tolerates_half) and openvino_graphs.has_bfloat16()
             graph.forward = openvino_graphs.CompiledForward(graph, identity, bfloat16)
-    return Engine(pipeline, device, f"OpenVINO {'bfloat16' if bfloat16 else 'float32'} on cpu")
+            kinds.add("bfloat16" if bfloat16 else "float32")
+    realtime = model.card.architecture.scene_input == "own"
+    threads = ThreadpoolController().select(user_api="openmp") if realtime else None
+    return Engine(
+        pipeline, device, f"OpenVINO {' and '.join(sorted(kinds)) or 'float32'} on cpu", torch_threads=threads
+    )
 
 
 def _find_device(name: str) -> torch.device:

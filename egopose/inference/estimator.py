@@ -120,16 +120,19 @@ class Estimator:
         with self.engine.context():
             pose, scene = self.engine.pipeline(views, camera.to(device), given, heights)
 
+        # One transfer for the batch: each would wait for a GPU.
+        found = {name: maps.numpy(force=True) for name in _MAP_NAMES if (maps := getattr(scene, name)) is not None}
+        poses = pose and (pose.joints.float().cpu(), pose.confidence.float().cpu())
         predictions = []
         for n, (frame, setup) in enumerate(zip(frames, setups, strict=True)):
-            maps, shows_wearer = self._maps(scene, n, setup)
-            if pose is None:
+            maps, shows_wearer = self._maps({name: values[n] for name, values in found.items()}, setup)
+            if poses is None:
                 predictions.append(Prediction(None, None, None, maps, shows_wearer))
                 continue
             # Cloned outside inference mode, so that callers get ordinary tensors.
             with torch.inference_mode(False):
-                joints = pose.joints[n].float().cpu() @ roll(self._roll).float()
-                confidence = pose.confidence[n].float().cpu().clamp(0, 1) * shows_wearer
+                joints = poses[0][n] @ roll(self._roll).float()
+                confidence = poses[1][n].clamp(0, 1) * shows_wearer
                 predictions.append(Prediction(joints, frame.camera.project(joints), confidence, maps, shows_wearer))
         return predictions
 
@@ -165,13 +168,10 @@ class Estimator:
             )
         return given
 
-    def _maps(self, scene: SceneMaps, n: int, setup: Setup) -> tuple[Maps, bool]:
+    def _maps(self, found: dict[str, np.ndarray], setup: Setup) -> tuple[Maps, bool]:
         """Blank wherever the view shows nothing of the frame."""
         maps, shows_wearer = Maps(setup.view.rolled(-self._roll) if self._roll else setup.view), True
-        for name in _MAP_NAMES:
-            if (batch := getattr(scene, name)) is None:
-                continue
-            values = batch[n].numpy(force=True)
+        for name, values in found.items():
             size = image_size(values)
             if size not in setup.seen:
                 setup.seen[size] = self.framing.seen(setup.upright, size)

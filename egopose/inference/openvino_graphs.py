@@ -53,7 +53,7 @@ class CompiledForward:
 
     def __init__(self, module: nn.Module, identity: str, bfloat16: bool) -> None:
         self.module, self.identity, self.bfloat16 = module, identity, bfloat16
-        self._eager = module.forward
+        self._eager, self._threads = module.forward, torch.get_num_threads()
         self._requests: dict[str, openvino.InferRequest] = {}
         self._mapped: list[mmap.mmap] = []
         self._lock = Lock()
@@ -77,7 +77,7 @@ class CompiledForward:
         file = cache_folder() / hashlib.sha256(key.encode()).hexdigest()[:24] / "graph.xml"
         settings = {
             "INFERENCE_PRECISION_HINT": "bf16" if self.bfloat16 else "f32",
-            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+            "INFERENCE_NUM_THREADS": self._threads,
             "ENABLE_CPU_PINNING": False,
         }
         if not file.exists():

@@ -46,7 +46,7 @@ def hu_depth_losses(predicted: Map, truth: Map) -> dict[str, Tensor]:
 
 
 def log_depth_losses(predicted: Map, truth: Map) -> dict[str, Tensor]:
-    """The error of log depth, and its change over one and four pixels, which keeps edges sharp."""
+    """The relative error, and how that of log depth changes over one and four pixels, which keeps edges sharp."""
     valid = truth > 0
     error = predicted.log() - truth.where(valid, 1).log()
     # Anything farther than the labels reach is as good as their limit.
@@ -58,7 +58,9 @@ def log_depth_losses(predicted: Map, truth: Map) -> dict[str, Tensor]:
         for step in (1, 4)
         for axis in (1, 2)
     ]
-    return {"scene": masked_mean(error.abs(), valid), "scene_edges": torch.stack(edges).mean()}
+    # Near the truth this is the relative error, in which to overlook a near thing costs more than to imagine one.
+    relative = error.clamp(max=1).expm1().abs() + (error - 1).clamp(min=0)
+    return {"scene": masked_mean(relative, valid), "scene_edges": torch.stack(edges).mean()}
 
 
 def mask_loss(logits: Map, mask: UInt8[Tensor, "batch rows columns"]) -> Tensor:

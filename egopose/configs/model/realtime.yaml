@@ -11,9 +11,11 @@ model:
       image_size: [192, 192]
       scene_side: 96
       settings:
-        backbone: mobilenetv4_conv_small.e2400_r224_in1k
-        widths: [96, 64, 48]
-        token_width: 128
+        backbone: mobilenetv3_large_100.ra_in1k
+        levels: 4
+        widths: [160, 112, 64]
+        token_width: 192
+        blocks: [4, 2, 2]
         sees_scene: true
 
 recipes:
@@ -29,16 +31,19 @@ recipes:
       joints: 0
       volume: 0
       distance: 8
+      bones: 4
       heatmap: 0.25
       ray: 3
       range: 3
       confidence: 0.3
-      mask: 3
-      scene: 2
-      scene_edges: 2
+      mask: 5
+      body_depth: 1.5
+      scene: 3
+      scene_edges: 4
       floor: 1
       penetration: 4
-    augment: {rotation: 15, colour: 0.4}
+    augment: {rotation: 15, colour: 0.3, texture: 0.7}
+    pool: null
     scene_share: 0.25
     height_share: 0.4
     image_side: null
