@@ -98,5 +98,5 @@ def odd_polynomial(angle: np.ndarray, terms: Sequence[float] | np.ndarray) -> np
 def _evaluate(polynomial: Tensor, x: Tensor) -> Tensor:
     value = torch.zeros_like(x)
     for coefficient in reversed(polynomial.unbind(-1)):
-        value = value * x + coefficient
+        value = torch.addcmul(coefficient, value, x)
     return value

@@ -68,7 +68,8 @@ class CompiledForward:
         return outputs if len(outputs) > 1 else outputs[0]
 
     def _infer(self, shapes: str, frame: list[Tensor]) -> list[Tensor]:
-        results = self._requests[shapes].infer([tensor.contiguous().numpy() for tensor in frame], share_inputs=True)
+        inputs = {place: tensor.contiguous().numpy() for place, tensor in enumerate(frame)}
+        results = self._requests[shapes].infer(inputs, share_inputs=True)
         return [torch.from_numpy(values) for values in results.to_tuple()]
 
     def _compile(self, example: list[Tensor], shapes: str) -> openvino.InferRequest:

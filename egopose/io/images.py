@@ -18,7 +18,8 @@ IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 MAX_BYTES = 256 * MEBIBYTE
 MAX_PIXELS = 2**26
 _ORIENTATION = 0x0112
-_SHRINKING = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
+# OpenCV's flags for grey hold only the factor, and so combine with that for RGB.
+_SHRINKING = {8: cv2.IMREAD_REDUCED_GRAYSCALE_8, 4: cv2.IMREAD_REDUCED_GRAYSCALE_4, 2: cv2.IMREAD_REDUCED_GRAYSCALE_2}
 
 Rgb = UInt8[np.ndarray, "height width 3"]
 DepthMap = Float32[np.ndarray, "height width"]
@@ -39,13 +40,10 @@ def read_shrunk(path: Path, spare: Callable[[tuple[int, int]], float]) -> tuple[
             size = header.size[:: -1 if header.getexif().get(_ORIENTATION, 1) in (5, 6, 7, 8) else 1]
     except (SyntaxError, OSError):
         return read_rgb(path), 1
+    limit = spare((size[0], size[1])) if size[0] * size[1] <= MAX_PIXELS else 1
     for factor, flags in _SHRINKING.items():
-        if (
-            size[0] * size[1] <= MAX_PIXELS
-            and not (size[0] % factor or size[1] % factor)
-            and factor <= spare((size[0], size[1]))
-        ):
-            return cv2.cvtColor(_read(path, flags), cv2.COLOR_BGR2RGB), factor
+        if factor <= limit and not (size[0] % factor or size[1] % factor):
+            return _read(path, flags | cv2.IMREAD_COLOR_RGB), factor
     return read_rgb(path), 1
 
 

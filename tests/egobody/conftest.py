@@ -20,7 +20,7 @@ def rendered(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def download(rendered, tmp_path_factory):
-    """As the real release: SMPL and SMPL-X fits, dropped frames, shuffled rows, a missing view, and a stray frame."""
+    """As the real release: SMPL and SMPL-X fits, dropped, empty and stray frames, shuffled rows, a missing view."""
     top, rng = tmp_path_factory.mktemp("download"), np.random.default_rng(0)
     root = shutil.copytree(rendered, top / "EgoBody" / "release")
     write_models(top / "models")
@@ -38,6 +38,8 @@ def download(rendered, tmp_path_factory):
         shutil.rmtree(folder)
     for file in root.glob("egocentric_color/*/*/*.npz"):
         arrays = dict(np.load(file))
+        if "valid" in arrays and "_00000/" in file.as_posix():
+            arrays["valid"][:2] = False
         order = rng.permutation(len(arrays["imgname"]))
         np.savez(file, **{key: values[order] for key, values in arrays.items()})
     next(root.glob("egocentric_color/*_00001/*/PV/*_frame_00002.jpg")).unlink()
