@@ -58,18 +58,14 @@ def build_engine(model: ModelFolder, precision: str, device_name: str) -> Engine
 
     if large:
         keep_freed_memory()
-    kinds = set()
+    bfloat16 = large and openvino_graphs.has_bfloat16()
     for part, spec in model.card.architecture.parts.items():
         for name, graph in outermost_graphs(pipeline.parts[part]):
             identity = f"{model.card.checksums[part]} {spec.model_dump_json()} {name}"
-            bfloat16 = (large or graph.tolerates_half) and openvino_graphs.has_bfloat16()
             graph.forward = openvino_graphs.CompiledForward(graph, identity, bfloat16)
-            kinds.add("bfloat16" if bfloat16 else "float32")
     realtime = model.card.architecture.scene_input == "own"
     threads = ThreadpoolController().select(user_api="openmp") if realtime else None
-    return Engine(
-        pipeline, device, f"OpenVINO {' and '.join(sorted(kinds)) or 'float32'} on cpu", torch_threads=threads
-    )
+    return Engine(pipeline, device, f"OpenVINO {'bfloat16' if bfloat16 else 'float32'} on cpu", torch_threads=threads)
 
 
 def _find_device(name: str) -> torch.device:

@@ -12,14 +12,13 @@ Images = Float[Tensor, "batch 3 height width"]
 
 
 class Backbone(Graph):
-    """Features at strides 4, 8, 16 and 32, or at the first `levels` of them."""
+    """Features at strides 4, 8, 16 and 32."""
 
-    def __init__(self, name: str, levels: int = 4, **options: Any) -> None:
+    def __init__(self, name: str, **options: Any) -> None:
         super().__init__()
         # timm reads a colon as a source to load from, and a model card must not choose one.
         if ":" in name or not timm.is_model(name):
             raise ValueError(f"{name!r} is not the name of a timm model")
-        options["out_indices"] = tuple(range(1, levels + 1))
         self.name, self.options = name, options
         self.trunk = self._create(pretrained=False)
         self.channels: list[int] = self.trunk.feature_info.channels()  # type: ignore[union-attr, operator]
@@ -32,4 +31,4 @@ class Backbone(Graph):
         self.trunk.load_state_dict(self._create(pretrained=True).state_dict())
 
     def _create(self, pretrained: bool) -> nn.Module:
-        return timm.create_model(self.name, pretrained, features_only=True, **self.options)
+        return timm.create_model(self.name, pretrained, features_only=True, out_indices=(1, 2, 3, 4), **self.options)

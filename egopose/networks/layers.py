@@ -12,11 +12,8 @@ class Graph(nn.Module):
     It takes and gives only batch-first tensors, and their values never steer its Python code.
     """
 
-    tolerates_half = False
-    """Whether engines may run it in half precision, however small the model."""
 
-
-def outermost_graphs(module: nn.Module, path: str = "") -> Iterator[tuple[str, Graph]]:
+def outermost_graphs(module: nn.Module, path: str = "") -> Iterator[tuple[str, nn.Module]]:
     if isinstance(module, Graph):
         yield path, module
     else:

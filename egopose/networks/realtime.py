@@ -1,7 +1,6 @@
 """One small network for mask, scene depth and joints, in which each joint looks at the scene around it."""
 
 import math
-from typing import Literal
 
 import torch
 from jaxtyping import Float
@@ -23,11 +22,7 @@ TYPICAL_DISTANCES = (0.22, *(0.3, 0.5, 0.55) * 2, *(0.7, 0.95, 1.3, 1.35) * 2)
 # A joint reads the scene behind it, and on two rings of eight around it, in units of half the image.
 RING_RADII = (0.06, 0.18)
 PROBES = 1 + 8 * len(RING_RADII)
-# For each cell of 4×4 pixels: the joints' heatmaps; the mask of each pixel; and for each 2×2 pixels,
-# the depth off the floor, whether it is floor, and the depth of the body.
-MAP_CHANNELS = (JOINT_COUNT, 16, 3 * 4)
 
-Widths = tuple[int, int, int]
 Rays = Float[Tensor, "batch 3 half_height half_width"]
 Tokens = Float[Tensor, "batch tokens width"]
 
@@ -53,39 +48,29 @@ class _Readout(nn.Sequential):
             return super().forward(input.float())
 
 
-class Perception(Graph):
+class Pyramid(nn.Module):
     """The backbone, attention over its coarsest map, and a top-down path to a quarter of the image's size."""
 
-    tolerates_half = True
-
-    def __init__(self, backbone: str, levels: int, widths: Widths, token_width: int, blocks: int) -> None:
+    def __init__(self, backbone: str, widths: tuple[int, int, int], token_width: int) -> None:
         super().__init__()
-        self.encoder = Backbone(backbone, levels)
-        channels = self.encoder.channels
-        self.to_tokens = conv_norm(channels[-1], token_width, *((1, 1) if levels == 4 else (3, 2)))
+        self.encoder = Backbone(backbone)
+        *finer, deepest = self.encoder.channels
+        self.to_tokens = conv_norm(deepest, token_width, 1)
         self.place = nn.Sequential(nn.Linear(3, token_width), nn.GELU(), nn.Linear(token_width, token_width))
-        self.context = _blocks(token_width, blocks)
+        self.context = _blocks(token_width, 1)
         above = (token_width, *widths[:-1])
         self.narrow = nn.ModuleList(nn.Conv2d(a, width, 1) for a, width in zip(above, widths, strict=True))
-        self.skips = nn.ModuleList(conv_norm(a, width, 1) for a, width in zip(channels[2::-1], widths, strict=True))
-        self.mix = nn.ModuleList(
-            nn.Sequential(*(conv_norm_relu(width, width, 3) for _ in range(count)))
-            for width, count in zip(widths, (2, 2, 1), strict=True)
-        )
-        self.maps = nn.Conv2d(widths[2], sum(MAP_CHANNELS), 1)
+        self.skips = nn.ModuleList(nn.Conv2d(a, width, 1) for a, width in zip(finer[::-1], widths, strict=True))
+        self.mix = nn.ModuleList(conv_norm_relu(width, width, 3) for width in widths)
 
-    def forward(self, images: Images, coarse_rays: Tensor) -> tuple[Tokens, Tensor, Tensor]:
-        """The coarsest map as tokens, features at an eighth of the size, and `MAP_CHANNELS` at a quarter."""
-        stages = self.encoder(images)
-        coarsest = self.to_tokens(stages[-1])
-        tokens = self.context(coarsest.flatten(2).transpose(1, 2) + self.place(3 * coarse_rays))
-        maps = [tokens.reshape(-1, coarsest.shape[2], coarsest.shape[3], tokens.shape[2]).permute(0, 3, 1, 2)]
-        for narrow, skip, mix, stage in zip(self.narrow, self.skips, self.mix, stages[2::-1], strict=True):
-            above = narrow(maps[-1])
-            with torch.autocast(images.device.type, enabled=False):  # a GPU would enlarge in float32
-                above = enlarge(above, stage.shape[2:])
-            maps.append(mix(above + skip(stage)))
-        return tokens, maps[2], self.maps(maps[3])
+    def forward(self, images: Images, rays: Rays) -> tuple[Tokens, list[Tensor]]:
+        *finer, deepest = self.encoder(images)
+        directions = functional.avg_pool2d(rays, 16).flatten(2).transpose(1, 2)
+        tokens = self.context(self.to_tokens(deepest).flatten(2).transpose(1, 2) + self.place(3 * directions))
+        maps = [tokens.reshape(-1, deepest.shape[2], deepest.shape[3], tokens.shape[2]).permute(0, 3, 1, 2)]
+        for narrow, skip, mix, stage in zip(self.narrow, self.skips, self.mix, finer[::-1], strict=True):
+            maps.append(mix(enlarge(narrow(maps[-1]), stage.shape[2:]) + skip(stage)))
+        return tokens, maps[1:]
 
 
 class SceneReader(nn.Module):
@@ -121,27 +106,30 @@ class SceneReader(nn.Module):
         return self.embed(torch.cat([probes, (3 * above_floor).tanh(), down.expand_as(joints)], -1))
 
 
-class Reasoning(Graph):
-    """From `Perception`'s outputs to metres. The lens enters as rays, so that engines see nothing but tensors."""
+class RealtimeGraph(Graph):
+    """All of the work. The lens enters as a map of rays, so that engines see nothing but tensors."""
 
     log_distances: Tensor
 
-    def __init__(self, feature_width: int, token_width: int, blocks: tuple[int, int], sees_scene: bool) -> None:
+    def __init__(self, backbone: str, widths: tuple[int, int, int], token_width: int, sees_scene: bool) -> None:
         super().__init__()
+        self.pyramid = Pyramid(backbone, widths, token_width)
+        self.heatmaps = nn.Conv2d(widths[2], JOINT_COUNT, 1)
+        # Mask, depth off the floor, and whether a pixel is floor; each for 2×2 pixels.
+        self.maps = nn.Conv2d(widths[2], 3 * 4, 1)
         self.queries = nn.Parameter(0.2 * torch.randn(JOINT_COUNT + 1, token_width))
-        self.embed_joint = nn.Linear(feature_width + 4, token_width)
+        self.embed_joint = nn.Linear(widths[1] + 4, token_width)
         self.embed_height = nn.Linear(2, token_width)
         self.embed_position = nn.Linear(3, token_width)
-        self.lift, self.refine = (_blocks(token_width, count) for count in blocks)
+        self.lift, self.refine = _blocks(token_width, 2), _blocks(token_width, 2)
         self.scene = SceneReader(token_width) if sees_scene else None
         self.distance, self.floor, self.correction = (_Readout(token_width, outputs) for outputs in (1, 4, 5))
         self.register_buffer("log_distances", torch.tensor(TYPICAL_DISTANCES).log(), persistent=False)
 
-    def forward(
-        self, grid_tokens: Tokens, features: Tensor, maps: Tensor, rays: Rays, given_depth: Tensor, body_height: Tensor
-    ) -> tuple[Tensor, ...]:
-        heatmap_logits, mask_cells, depth_cells = maps.float().contiguous().split(MAP_CHANNELS, 1)
-        directions, places, appearance = _look_at_joints(heatmap_logits, features, rays)
+    def forward(self, images: Images, rays: Rays, given_depth: Tensor, body_height: Tensor) -> tuple[Tensor, ...]:
+        grid_tokens, (_, middle, fine) = self.pyramid(images, rays)
+        heatmap_logits = self.heatmaps(fine).float().contiguous()
+        directions, places, appearance = _look_at_joints(heatmap_logits, middle, rays)
 
         known = (body_height > 0).float()
         log_scale = (torch.where(body_height > 0, body_height, TYPICAL_HEIGHT) / TYPICAL_HEIGHT).log()[:, None]
@@ -154,13 +142,10 @@ class Reasoning(Graph):
         tilt, log_height = self.floor(tokens[:, -1]).split([3, 1], 1)
         down = functional.normalize(tilt + tilt.new_tensor([0, 0, 1]), dim=-1)
         floor = down * 1.3 * (log_height + log_scale).exp()
-        # The scene is measured in heights of the camera, so that one guess at the scale serves all of it.
-        off_floor, is_floor, on_body = functional.pixel_shuffle(depth_cells, 2).unbind(1)
+        mask_logits, off_floor, is_floor = functional.pixel_shuffle(self.maps(fine).float(), 2).unbind(1)
         descent = (rays * down[..., None, None]).sum(1).clamp(min=0.1)
-        relative = torch.lerp(off_floor, -descent.log(), is_floor.sigmoid())
-        depth = (floor.norm(dim=-1).log()[:, None, None] + relative).clamp(max=1 + math.log(MAX_DEPTH)).exp()
-        body_depth = (on_body - 1 + log_scale[..., None]).clamp(max=2).exp()
-        mask_logits = functional.pixel_shuffle(mask_cells, 4)[:, 0]
+        on_floor = (floor.norm(dim=-1)[:, None, None] / descent).log()
+        depth = torch.lerp(off_floor + 0.5, on_floor, is_floor.sigmoid()).clamp(max=1 + math.log(MAX_DEPTH)).exp()
 
         # The scene's outputs are detached, so that they stay true to the scene and not to the pose's liking.
         update = self.embed_position(2 * first.detach())
@@ -171,7 +156,7 @@ class Reasoning(Graph):
         tokens = self.refine(tokens + functional.pad(update, (0, 0, 0, 1)))
         shift, stretch, confidence = self.correction(tokens[:, :-1]).split([3, 1, 1], -1)
         joints = first * (0.3 * stretch).exp() + 0.2 * shift
-        return joints, confidence[..., 0], first, heatmap_logits, mask_logits, depth, body_depth, floor
+        return joints, confidence[..., 0], first, heatmap_logits, mask_logits, depth, floor
 
 
 def _look_at_joints(logits: Tensor, features: Tensor, rays: Rays) -> tuple[Tensor, Tensor, Tensor]:
@@ -192,24 +177,17 @@ class RealtimeNet(PoseNetwork):
     def __init__(
         self,
         backbone: str,
-        levels: Literal[3, 4] = 4,
-        widths: Widths = (160, 112, 64),
-        token_width: int = 192,
-        blocks: tuple[int, int, int] = (4, 2, 2),
+        widths: tuple[int, int, int] = (96, 64, 40),
+        token_width: int = 128,
         sees_scene: bool = True,
     ) -> None:
-        """`widths` are those of the maps at 1/16, 1/8 and 1/4. The image's sides must be multiples of 32.
-
-        With three `levels`, one convolution replaces the backbone's last stage. `blocks` of attention work on the
-        image, then on the joints before they see the scene, and after.
-        """
+        """`widths` are those of the maps at 1/16, 1/8 and 1/4. The image's sides must be multiples of 32."""
         super().__init__()
-        self.perception = Perception(backbone, levels, widths, token_width, blocks[0])
-        self.reasoning = Reasoning(widths[1], token_width, blocks[1:], sees_scene)
+        self.graph = RealtimeGraph(backbone, widths, token_width, sees_scene)
 
     @torch.no_grad()
     def rescale_confidence(self, scale: float, shift: float) -> None:
-        weight, bias = self.reasoning.correction[-1].parameters()
+        weight, bias = self.graph.correction[-1].parameters()
         weight[-1], bias[-1] = scale * weight[-1], scale * bias[-1] + shift
 
     def forward(self, inputs: PoseInput) -> PoseOutput:
@@ -220,8 +198,7 @@ class RealtimeNet(PoseNetwork):
         body_height = images.new_zeros(len(images)) if inputs.body_height is None else inputs.body_height
         # One shape with or without given depth, so that an engine compiles once.
         given = resize_maps(given, camera.size)
-        seen = self.perception(images, functional.avg_pool2d(rays, 16).flatten(2).transpose(1, 2))
-        joints, logits, first, heatmaps, mask, depth, body, floor = self.reasoning(*seen, rays, given, body_height)
+        joints, logits, first, heatmaps, mask, depth, floor = self.graph(images, rays, given, body_height)
         return PoseOutput(
             joints,
             logits.sigmoid(),
@@ -230,6 +207,5 @@ class RealtimeNet(PoseNetwork):
             confidence_logits=logits,
             mask_logits=mask,
             scene_depth=depth,
-            body_depth=body,
             floor=floor,
         )

@@ -51,8 +51,6 @@ class Recipe(Record):
     """Of frames for which the network is told the wearer's height."""
     image_side: PositiveInt | None = None
     """Train on smaller images than the model's own, which is faster; a later stage restores the size."""
-    half_weights: bool = False
-    """Store the result's matrices in float16, which halves its size."""
     tag: str = ""
     """Any other text makes a new run of this stage, as after a change to the code."""
 

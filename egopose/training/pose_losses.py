@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from egopose.datasets.sample import UNLABELLED, Batch
+from egopose.datasets.sample import Batch
 from egopose.geometry.contact import distance_behind
 from egopose.geometry.sampling import map_size, resize_maps
 from egopose.geometry.skeleton import bone_lengths
@@ -38,10 +38,6 @@ def pose_losses(output: PoseOutput, batch: Batch) -> dict[str, Tensor]:
         terms["confidence"] = functional.binary_cross_entropy_with_logits(output.confidence_logits, close)
     if output.mask_logits is not None:
         terms["mask"] = mask_loss(output.mask_logits, batch.mask)
-    if output.body_depth is not None:
-        mask, depth = (resize_maps(maps, map_size(output.body_depth)) for maps in (batch.mask, batch.depth_with_body))
-        on_body = (mask > 0) & (mask != UNLABELLED) & (depth > 0)
-        terms["body_depth"] = masked_mean((output.body_depth / depth.where(on_body, 1)).log().abs(), on_body)
     if output.floor is not None:
         terms["floor"] = masked_mean((output.floor - batch.floor).norm(dim=-1), batch.floor.any(-1))
     if output.scene_depth is not None:

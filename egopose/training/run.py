@@ -118,9 +118,6 @@ class Run:
             git_commit=_git_commit(),
         )
         architecture = stage.pipeline.architecture
-        if self.recipe.half_weights:
-            for matrix in (p for part in stage.trained for p in stage.pipeline.parts[part].parameters() if p.ndim > 1):
-                matrix.data = matrix.data.half()
         save_model(
             folder,
             architecture,

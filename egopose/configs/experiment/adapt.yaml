@@ -10,10 +10,9 @@ recipes:
     optimizer:
       lr: 8e-4
       lr_by_prefix:  # as in the bundled model's training
-        pose/perception/encoder/trunk/conv_stem: 0
-        pose/perception/encoder/trunk/bn1: 0
-        pose/perception/encoder/trunk/blocks/0: 0
-        pose/perception/encoder/trunk/blocks/1/0: 0
+        pose/graph/pyramid/encoder/trunk/conv_stem: 0
+        pose/graph/pyramid/encoder/trunk/bn1: 0
+        pose/graph/pyramid/encoder/trunk/blocks/0: 0
     mix: {synthetic: 63, empty_rooms: 1}
 
 sources:

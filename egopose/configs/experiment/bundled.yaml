@@ -1,40 +1,36 @@
 # @package _global_
-# The weights that ship with egopose, on one large GPU. Give the folder of CMU clips as data.options.motions=DIR.
+# The first leg of the weights that ship with egopose. Give the folder of CMU clips as data.options.motions=DIR.
 defaults:
   - override /model: realtime
 
 data:
-  root: ${data_root}/synthetic-endless
-  options:
-    {endless: true, frames: 4800, seed: 1, motions: "???", height: 208, fps: 2, sequence_frames: 6, vary_lens: true}
+  root: ${data_root}/synthetic-large
+  options: {frames: 104000, seed: 1, motions: "???", height: 192, vary_lens: true}
 
 sources:
   empty_rooms:
     name: synthetic
-    root: ${data_root}/synthetic-endless-empty-rooms
-    options: {render: true, endless: true, frames: 60, seed: 2, height: 208, sequence_frames: 6, wearer: false}
-
-trainer:
-  compile: true
-  workers: 15
-  prefetch: 6  # so that rendering goes on while the network compiles
-  validation_frames: 960
+    root: ${data_root}/synthetic-empty-rooms
+    options: {render: true, frames: 2000, seed: 2, height: 192, wearer: false}
 
 recipes:
+  # Most samples are seen at half size, which is nearly three times as fast.
   pose:
     mix: {synthetic: 63, empty_rooms: 1}
-    steps: 13000
-    batch_size: 768  # whole sequences of both sources
-    pool: {frames: 120000, reuse: 20}
-    scene_share: 0.15
-    half_weights: true
-    optimizer:
-      lr: 3e-3
+    image_side: 96
+    steps: 8400
+    batch_size: 96
+    optimizer: &optimizer
+      lr: 2.5e-3
+      schedule: warm
       weight_decay: 0.05
-      # The first layers keep what photographs taught them, and the rest of the backbone forgets it slowly.
+      # The first three convolutions keep what photographs taught them, and need no gradients.
       lr_by_prefix:
-        pose/perception/encoder: 1.5e-3
-        pose/perception/encoder/trunk/conv_stem: 0
-        pose/perception/encoder/trunk/bn1: 0
-        pose/perception/encoder/trunk/blocks/0: 0
-        pose/perception/encoder/trunk/blocks/1/0: 0
+        pose/graph/pyramid/encoder/trunk/conv_stem: 0
+        pose/graph/pyramid/encoder/trunk/bn1: 0
+        pose/graph/pyramid/encoder/trunk/blocks/0: 0
+  finetune:
+    mix: {synthetic: 63, empty_rooms: 1}
+    steps: 3100
+    batch_size: 64
+    optimizer: {<<: *optimizer, lr: 2e-3, schedule: cosine}

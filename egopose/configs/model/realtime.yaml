@@ -1,5 +1,5 @@
 # @package _global_
-# One small network for mask, scene and pose. experiment=bundled trained the weights that ship with egopose.
+# One small network for mask, scene and pose. The weights that ship with egopose are of this model.
 model:
   name: realtime
   scene_input: own
@@ -11,11 +11,9 @@ model:
       image_size: [192, 192]
       scene_side: 96
       settings:
-        backbone: mobilenetv3_large_100.ra_in1k
-        levels: 4
-        widths: [160, 112, 64]
-        token_width: 192
-        blocks: [4, 2, 2]
+        backbone: mobilenetv4_conv_small.e2400_r224_in1k
+        widths: [96, 64, 48]
+        token_width: 128
         sees_scene: true
 
 recipes:
@@ -37,7 +35,6 @@ recipes:
       range: 3
       confidence: 0.3
       mask: 5
-      body_depth: 1.5
       scene: 3
       scene_edges: 4
       floor: 1
