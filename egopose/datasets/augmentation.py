@@ -8,11 +8,11 @@ import torch
 from jaxtyping import Bool, Float
 from pydantic import Field
 from torch import Tensor
-from torch.nn import functional
 
 from egopose.bodies.skeleton import indices
 from egopose.datasets import appearance
 from egopose.datasets.sample import UNLABELLED, Batch
+from egopose.datasets.warping import warp
 from egopose.geometry.camera import Camera
 from egopose.geometry.sampling import map_size
 from egopose.geometry.skeleton import MIRRORED
@@ -56,7 +56,7 @@ class Augmentation(Record):
             images = appearance.retexture(images, texture, self.texture, int(rng.integers(2**31)))
         if self.colour:
             images = appearance.recolour(images, colour, self.colour)
-        return replace(batch, image=_as_bytes(images))
+        return replace(batch, image=torch.stack(images.add_(0.5).clamp_(0, 255).byte().unbind(1), -1))
 
 
 def move(
@@ -73,28 +73,20 @@ def move(
     change[:, :, 0] *= torch.where(mirror, -1, 1)[:, None]
     batch = _mirror_labels(batch, mirror)
     camera = batch.camera.mirrored(mirror).zoomed(zoom, shift)
-    new_from_old = _grid_from_sensor(camera) @ change.double() @ _inverse(_grid_from_sensor(batch.camera))
-    along_x, along_y, offset = _inverse(new_from_old)[:, None, None, :2].float().unbind(-1)
-    grids = {}
+    old_from_new = _grid_from_sensor(batch.camera) @ change.double().mT @ _inverse(_grid_from_sensor(camera))
 
-    def warp(maps: Tensor, mode: str = "nearest") -> Tensor:
-        if (size := map_size(maps)) == (1, 1):  # a label that no sample has
-            return maps
-        if size not in grids:
-            x, y = (((2 * torch.arange(n, device=maps.device) + 1) / n - 1)[:, None] for n in size)
-            grids[size] = along_x * x + (along_y * y[:, None] + offset)
-        return functional.grid_sample(maps.float(), grids[size], mode, align_corners=False)
+    def warp_label(maps: Tensor) -> Tensor:
+        no_sample_has_it = map_size(maps) == (1, 1)
+        return maps if no_sample_has_it else warp(maps[..., None], old_from_new)[..., 0]
 
-    # Outside the old image a warp gives 0, which must read as unlabelled.
-    mask = UNLABELLED - warp(UNLABELLED - batch.mask[:, None])[:, 0].byte()
     return replace(
         batch,
-        image=_as_bytes(warp(batch.image.permute(0, 3, 1, 2), "bilinear")),
+        image=warp(batch.image, old_from_new, smooth=True),
         camera=camera,
         joints=batch.joints @ change.mT,
-        mask=mask,
-        depth_with_body=warp(batch.depth_with_body[:, None])[:, 0],
-        scene_depth=warp(batch.scene_depth[:, None])[:, 0],
+        mask=UNLABELLED - warp_label(UNLABELLED - batch.mask),  # so that the outside is unlabelled
+        depth_with_body=warp_label(batch.depth_with_body),
+        scene_depth=warp_label(batch.scene_depth),
         body=batch.body and batch.body.mirrored(mirror).turned(turn),
         floor=(change @ batch.floor[..., None])[..., 0],
     )
@@ -103,7 +95,7 @@ def move(
 def _mirror_labels(batch: Batch, mirror: Tensor) -> Batch:
     """Left becomes right. LIP numbers its left and right arms, legs and shoes 14 to 19, in pairs."""
     mirror = mirror[:, None, None]
-    mask = batch.mask ^ (mirror & (batch.mask >= 14) & (batch.mask < 20))
+    mask = batch.mask ^ ((batch.mask - 14 < 6) * mirror.byte())  # smaller numbers wrap round
     return replace(batch, joints=batch.joints[:, MIRRORED].where(mirror, batch.joints), mask=mask)
 
 
@@ -120,10 +112,6 @@ def _close_in(batch: Batch, chosen: Tensor, upper_body: Tensor) -> Batch:
 
 def _sides(batch: Batch) -> Tensor:
     return batch.floor.new_tensor(batch.camera.size)
-
-
-def _as_bytes(images: Tensor) -> Tensor:
-    return (images + 0.5).clamp_(0, 255).byte().permute(0, 2, 3, 1).contiguous()
 
 
 def _grid_from_sensor(camera: Camera) -> Tensor:

@@ -125,10 +125,10 @@ def choose_texture(rng: Rng, *patterns: str) -> int:
 @cache
 def _texels() -> Float32[np.ndarray, "texels 3"]:
     rng = np.random.default_rng(0)
-    images = [pattern(rng).reshape(SIDE, SIDE, -1) for pattern in _PATTERNS.values() for _ in range(VARIANTS)]
+    images = (pattern(rng).reshape(SIDE, SIDE, -1) for pattern in _PATTERNS.values() for _ in range(VARIANTS))
     # The slight blur stands in for filtering, which lookups do not do.
-    soft = [cv2.GaussianBlur(np.ones(3) * image.clip(0, 1), (3, 3), 0.6) for image in images]
-    return np.stack(soft).astype(np.float32).reshape(-1, 3)
+    soft = [cv2.GaussianBlur(np.ones(3) * image.clip(0, 1), (3, 3), 0.6).astype(np.float32) for image in images]
+    return np.stack(soft).reshape(-1, 3)
 
 
 def look_up(texture: np.ndarray | int, u: np.ndarray, v: np.ndarray) -> Float32[np.ndarray, "points 3"]:

@@ -14,6 +14,7 @@ from egopose.datasets.mixture import Mixture
 from egopose.datasets.pool import Pool
 from egopose.datasets.registry import open_dataset
 from egopose.datasets.sample import UNLABELLED, Batch, Sample
+from egopose.datasets.warping import warp_with_opencv, warp_with_torch
 from egopose.geometry.calibrations import CALIBRATIONS
 from egopose.geometry.skeleton import MIRRORED
 from egopose.io.images import write_image
@@ -45,6 +46,16 @@ def test_augmentation_moves_everything_together(mirror, angle, zoom, shift):
         assert (centre + 0.5) * scale - 0.5 == pytest.approx(pixel, abs=1.2 * scale)
     np.testing.assert_allclose(moved.floor, wrist, atol=1e-6)
     assert all(torch.equal(new[1], old[1]) for new, old in zip(both.tensors(), batch.tensors(), strict=True))
+
+
+@given(st.floats(-3, 3), st.floats(0.7, 1.4), st.floats(-0.3, 0.3), st.booleans())
+def test_both_ways_of_warping_agree(angle, zoom, shift, smooth):
+    rows, columns = torch.meshgrid(torch.arange(40), torch.arange(60), indexing="ij")
+    maps = torch.stack([3 * rows, 4 * columns, rows + columns], -1).byte()[None]
+    cos, sin = zoom * np.cos(angle), zoom * np.sin(angle)
+    matrices = torch.tensor([[[cos, -sin, shift + 1e-3], [sin, cos, 1e-3], [0, 0, 1]]])
+    ours, theirs = (way(maps, matrices, smooth).float() for way in (warp_with_torch, warp_with_opencv))
+    assert (ours - theirs).abs().mean() < 0.2
 
 
 def noise_batch(count):
