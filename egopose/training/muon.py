@@ -55,7 +55,7 @@ def orthogonalised(matrices: list[Tensor], pads: bool) -> list[Tensor]:
         by_size[tuple(max(64, 1 << (n - 1).bit_length()) if pads else n for n in matrix.shape)].append(place)
     for size, places in by_size.items():
         stack = wide[0].new_zeros(len(places), *size)
-        windows = [(n, *map(slice, wide[place].shape)) for n, place in enumerate(places)]
+        windows = [(n, slice(len(wide[place])), slice(wide[place].shape[1])) for n, place in enumerate(places)]
         for window, place in zip(windows, places, strict=True):
             stack[window] = wide[place]
         stack = zeropower_via_newtonschulz(stack, len(_COEFFICIENTS), _COEFFICIENTS)
