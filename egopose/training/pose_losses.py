@@ -25,6 +25,7 @@ def pose_losses(output: PoseOutput, batch: Batch) -> dict[str, Tensor]:
     terms = {
         "joints": masked_mean((output.joints - truth).abs().mean(-1), known),
         "distance": masked_mean(errors, known),
+        # The bones of the difference are the errors of the bones, in length and direction.
         "bones": masked_mean(bone_lengths(output.joints - truth), known.all(-1, keepdim=True)),
     }
     if output.volume_logits is not None and output.grid is not None:
