@@ -1,4 +1,4 @@
-"""Convolutions that train wrongly or slowly on a CPU in bfloat16."""
+"""Where a CPU can train in bfloat16, and the convolutions that are wrong or slow in it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +7,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+
+def has_bfloat16() -> bool:
+    """Without instructions for it, bfloat16 is far slower than float32."""
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from egopose.networks.layers import outermost_graphs
 from egopose.networks.rewrites import apply_rewrites
 from egopose.terminal import console, say
 from egopose.training.config import TrainConfig, TrainerConfig
-from egopose.training.cpu import sound_convolutions
+from egopose.training.cpu import has_bfloat16, sound_convolutions
 from egopose.training.logging import Report, build_loggers, close_loggers, validation_metrics
 from egopose.training.stages.base import Stage
 
@@ -54,8 +54,7 @@ def choose_precision(settings: TrainerConfig) -> Any:
         return settings.precision
     if uses_cuda(settings):
         return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
-    # Without instructions for it, bfloat16 is far slower than float32.
-    return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true"
+    return "bf16-mixed" if has_bfloat16() else "32-true"
 
 
 def choose_workers(settings: TrainerConfig) -> int:

@@ -7,6 +7,8 @@ import torch
 from timm.optim.muon import zeropower_via_newtonschulz
 from torch import Tensor, optim
 
+from egopose.training.cpu import has_bfloat16
+
 MOMENTUM = 0.95
 # Of the five Newton-Schulz iterations: the same as timm's Muon uses.
 _COEFFICIENTS = [
@@ -58,7 +60,8 @@ def orthogonalised(matrices: list[Tensor], pads: bool) -> list[Tensor]:
         windows = [(n, slice(len(wide[place])), slice(wide[place].shape[1])) for n, place in enumerate(places)]
         for window, place in zip(windows, places, strict=True):
             stack[window] = wide[place]
-        stack = zeropower_via_newtonschulz(stack, len(_COEFFICIENTS), _COEFFICIENTS)
+        dtype = torch.bfloat16 if stack.is_cuda or has_bfloat16() else torch.float32
+        stack = zeropower_via_newtonschulz(stack, len(_COEFFICIENTS), _COEFFICIENTS, dtype=dtype)
         for window, place in zip(windows, places, strict=True):
             wide[place] = stack[window]
     return [new if new.shape == old.shape else new.T for new, old in zip(wide, matrices, strict=True)]
