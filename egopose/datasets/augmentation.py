@@ -49,7 +49,7 @@ class Augmentation(Record):
         batch = move(batch, mirror, angle, zoom, (2 * place[:, 3:] - 1) * self.shift * _sides(batch))
         if self.extreme_crops and batch.body:
             batch = _close_in(batch, crop[:, 0] < self.extreme_crops, crop[:, 1] < 0.5)
-        images = batch.image.permute(0, 3, 1, 2).float()
+        images = batch.image.permute(0, 3, 1, 2).contiguous().float()
         if self.motion_blur:
             images = appearance.smear(images, smear[:, 1] * (smear[:, 0] < self.motion_blur), smear[:, 2] * math.pi)
         if self.texture:
