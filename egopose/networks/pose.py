@@ -35,6 +35,8 @@ class PoseOutput:
     confidence_logits: Float[Tensor, "batch 15"] | None = None
     mask_logits: Float[Tensor, "batch height width"] | None = None
     scene_depth: Float[Tensor, "batch height width"] | None = None
+    body_depth: Float[Tensor, "batch height width"] | None = None
+    """Of the wearer's surface; it means nothing off the mask."""
     floor: Float[Tensor, "batch 3"] | None = None
     """The point of the floor straight below the camera."""
 

@@ -3,18 +3,17 @@
 import math
 
 import torch
-from jaxtyping import Float
 from pydantic import validate_call
-from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 from torch.nn import functional
 
 from egopose.geometry.depth import MAX_DEPTH
 from egopose.geometry.sampling import cell_pixels, map_size, resize_maps
 from egopose.geometry.skeleton import JOINT_COUNT
-from egopose.networks.backbone import Backbone, Images
-from egopose.networks.layers import Graph, conv_norm, conv_norm_relu, enlarge
+from egopose.networks.backbone import Images
+from egopose.networks.layers import Graph
 from egopose.networks.pose import PoseInput, PoseNetwork, PoseOutput
+from egopose.networks.pyramid import Pyramid, Rays, Tokens, Widths, attention, silent
 
 TYPICAL_HEIGHT = 1.75
 # Of each joint from the camera, in metres: where the distances start.
@@ -23,54 +22,16 @@ TYPICAL_DISTANCES = (0.22, *(0.3, 0.5, 0.55) * 2, *(0.7, 0.95, 1.3, 1.35) * 2)
 RING_RADII = (0.06, 0.18)
 PROBES = 1 + 8 * len(RING_RADII)
 
-Rays = Float[Tensor, "batch 3 half_height half_width"]
-Tokens = Float[Tensor, "batch tokens width"]
-
-
-def _blocks(width: int, count: int) -> nn.Sequential:
-    blocks = [Block(width, width // 32, mlp_ratio=2, qkv_bias=True) for _ in range(count)]
-    for block in blocks:
-        block.attn.fused_attn = False  # type: ignore[assignment]  # with so few tokens, the fused kernel is slower
-    return nn.Sequential(*blocks)
-
 
 class _Readout(nn.Sequential):
     """Starts at zero, and runs in float32: bfloat16 would round a leg's distance by 8 mm."""
 
     def __init__(self, width: int, outputs: int) -> None:
-        linear = nn.Linear(width, outputs)
-        super().__init__(nn.LayerNorm(width), linear)
-        for parameter in linear.parameters():
-            nn.init.zeros_(parameter)
+        super().__init__(nn.LayerNorm(width), silent(nn.Linear(width, outputs)))
 
     def forward(self, input: Tensor) -> Tensor:
         with torch.autocast(input.device.type, enabled=False):
             return super().forward(input.float())
-
-
-class Pyramid(nn.Module):
-    """The backbone, attention over its coarsest map, and a top-down path to a quarter of the image's size."""
-
-    def __init__(self, backbone: str, widths: tuple[int, int, int], token_width: int) -> None:
-        super().__init__()
-        self.encoder = Backbone(backbone)
-        *finer, deepest = self.encoder.channels
-        self.to_tokens = conv_norm(deepest, token_width, 1)
-        self.place = nn.Sequential(nn.Linear(3, token_width), nn.GELU(), nn.Linear(token_width, token_width))
-        self.context = _blocks(token_width, 1)
-        above = (token_width, *widths[:-1])
-        self.narrow = nn.ModuleList(nn.Conv2d(a, width, 1) for a, width in zip(above, widths, strict=True))
-        self.skips = nn.ModuleList(nn.Conv2d(a, width, 1) for a, width in zip(finer[::-1], widths, strict=True))
-        self.mix = nn.ModuleList(conv_norm_relu(width, width, 3) for width in widths)
-
-    def forward(self, images: Images, rays: Rays) -> tuple[Tokens, list[Tensor]]:
-        *finer, deepest = self.encoder(images)
-        directions = functional.avg_pool2d(rays, 16).flatten(2).transpose(1, 2)
-        tokens = self.context(self.to_tokens(deepest).flatten(2).transpose(1, 2) + self.place(3 * directions))
-        maps = [tokens.reshape(-1, deepest.shape[2], deepest.shape[3], tokens.shape[2]).permute(0, 3, 1, 2)]
-        for narrow, skip, mix, stage in zip(self.narrow, self.skips, self.mix, finer[::-1], strict=True):
-            maps.append(mix(enlarge(narrow(maps[-1]), stage.shape[2:]) + skip(stage)))
-        return tokens, maps[1:]
 
 
 class SceneReader(nn.Module):
@@ -107,27 +68,37 @@ class SceneReader(nn.Module):
 
 
 class RealtimeGraph(Graph):
-    """All of the work. The lens enters as a map of rays, so that engines see nothing but tensors."""
+    """From pixels to metres. The lens enters as a map of rays, so that engines see nothing but tensors."""
 
     log_distances: Tensor
 
-    def __init__(self, backbone: str, widths: tuple[int, int, int], token_width: int, sees_scene: bool) -> None:
+    def __init__(
+        self,
+        backbone: str,
+        widths: Widths,
+        token_width: int,
+        second_pass: bool,
+        blocks: tuple[int, int],
+        sees_scene: bool,
+    ) -> None:
         super().__init__()
-        self.pyramid = Pyramid(backbone, widths, token_width)
+        self.pyramid = Pyramid(backbone, widths, token_width, second_pass)
         self.heatmaps = nn.Conv2d(widths[2], JOINT_COUNT, 1)
         # Mask, depth off the floor, and whether a pixel is floor; each for 2×2 pixels.
         self.maps = nn.Conv2d(widths[2], 3 * 4, 1)
+        # Every pixel of the body then teaches distance, and not just 15 joints.
+        self.body_depth = silent(nn.Conv2d(widths[2], 1, 1)) if second_pass else None
         self.queries = nn.Parameter(0.2 * torch.randn(JOINT_COUNT + 1, token_width))
         self.embed_joint = nn.Linear(widths[1] + 4, token_width)
         self.embed_height = nn.Linear(2, token_width)
         self.embed_position = nn.Linear(3, token_width)
-        self.lift, self.refine = _blocks(token_width, 2), _blocks(token_width, 2)
+        self.lift, self.refine = (attention(token_width, count) for count in blocks)
         self.scene = SceneReader(token_width) if sees_scene else None
         self.distance, self.floor, self.correction = (_Readout(token_width, outputs) for outputs in (1, 4, 5))
         self.register_buffer("log_distances", torch.tensor(TYPICAL_DISTANCES).log(), persistent=False)
 
     def forward(self, images: Images, rays: Rays, given_depth: Tensor, body_height: Tensor) -> tuple[Tensor, ...]:
-        grid_tokens, (_, middle, fine) = self.pyramid(images, rays)
+        grid_tokens, middle, fine = self.pyramid(images, functional.avg_pool2d(rays, 4))
         heatmap_logits = self.heatmaps(fine).float().contiguous()
         directions, places, appearance = _look_at_joints(heatmap_logits, middle, rays)
 
@@ -156,7 +127,8 @@ class RealtimeGraph(Graph):
         tokens = self.refine(tokens + functional.pad(update, (0, 0, 0, 1)))
         shift, stretch, confidence = self.correction(tokens[:, :-1]).split([3, 1, 1], -1)
         joints = first * (0.3 * stretch).exp() + 0.2 * shift
-        return joints, confidence[..., 0], first, heatmap_logits, mask_logits, depth, floor
+        on_body = [(self.body_depth(fine)[:, 0].float() - 1).exp()] if self.body_depth and self.training else []
+        return joints, confidence[..., 0], first, heatmap_logits, mask_logits, depth, floor, *on_body
 
 
 def _look_at_joints(logits: Tensor, features: Tensor, rays: Rays) -> tuple[Tensor, Tensor, Tensor]:
@@ -177,13 +149,18 @@ class RealtimeNet(PoseNetwork):
     def __init__(
         self,
         backbone: str,
-        widths: tuple[int, int, int] = (96, 64, 40),
+        widths: Widths = (96, 64, 40),
         token_width: int = 128,
+        second_pass: bool = False,
+        blocks: tuple[int, int] = (2, 2),
         sees_scene: bool = True,
     ) -> None:
-        """`widths` are those of the maps at 1/16, 1/8 and 1/4. The image's sides must be multiples of 32."""
+        """`blocks` of attention work on the joints before they see the scene, and after.
+
+        The image's sides must be multiples of 32.
+        """
         super().__init__()
-        self.graph = RealtimeGraph(backbone, widths, token_width, sees_scene)
+        self.graph = RealtimeGraph(backbone, widths, token_width, second_pass, blocks, sees_scene)
 
     @torch.no_grad()
     def rescale_confidence(self, scale: float, shift: float) -> None:
@@ -198,7 +175,7 @@ class RealtimeNet(PoseNetwork):
         body_height = images.new_zeros(len(images)) if inputs.body_height is None else inputs.body_height
         # One shape with or without given depth, so that an engine compiles once.
         given = resize_maps(given, camera.size)
-        joints, logits, first, heatmaps, mask, depth, floor = self.graph(images, rays, given, body_height)
+        joints, logits, first, heatmaps, mask, depth, floor, *on_body = self.graph(images, rays, given, body_height)
         return PoseOutput(
             joints,
             logits.sigmoid(),
@@ -207,5 +184,6 @@ class RealtimeNet(PoseNetwork):
             confidence_logits=logits,
             mask_logits=mask,
             scene_depth=depth,
+            body_depth=on_body[0] if on_body else None,
             floor=floor,
         )

@@ -26,16 +26,16 @@ def initialise(network: nn.Module, part: PartName, recipe: Recipe, heatmap: nn.M
 
 
 def _copy_matching(network: nn.Module, start: Mapping[str, Tensor], recipe: Recipe) -> None:
-    """All but the odd layer must fit; LIP's 20-class output, for one, does not fit a 2-class network."""
+    """All but the odd layer must find its place; LIP's 20-class output, for one, has none in a 2-class network."""
     own = network.state_dict()
     matching = {key: value for key, value in start.items() if key in own and own[key].shape == value.shape}
-    if len(matching) < 0.9 * len(own):
+    if len(matching) < 0.9 * len(start):
         raise EgoposeError(
-            f"{recipe.start} fits only {len(matching)} of {len(own)} tensors; choose the model it was made with."
+            f"{recipe.start} fits only {len(matching)} of its {len(start)} tensors; choose the model it was made with."
         )
     network.load_state_dict(matching, strict=False)
-    fresh = "".join(f"; {key} starts anew" for key in own if key not in matching)
-    say(f"Starting from {recipe.start}{fresh}")
+    fresh = [key for key in own if key not in matching]
+    say(f"Starting from {recipe.start}" + (f"; {len(fresh)} tensors start anew, such as {fresh[0]}" if fresh else ""))
 
 
 def _load_imagenet(backbone: Backbone, part: PartName) -> None:

@@ -63,12 +63,14 @@ def log_depth_losses(predicted: Map, truth: Map) -> dict[str, Tensor]:
     return {"scene": masked_mean(relative, valid), "scene_edges": torch.stack(edges).mean()}
 
 
-def mask_loss(logits: Map, mask: UInt8[Tensor, "batch rows columns"]) -> Tensor:
-    """Binary cross-entropy against the share of each cell that the body covers."""
+def mask_losses(logits: Map, mask: UInt8[Tensor, "batch rows columns"]) -> dict[str, Tensor]:
+    """Against the share of each cell that the body covers: binary cross-entropy, and one minus a soft IoU."""
     labelled = mask != UNLABELLED
     labels = torch.stack([(mask > 0) & labelled, labelled], 1).float()
     body, weight = functional.adaptive_avg_pool2d(labels, map_size(logits)[::-1]).unbind(1)
-    return masked_mean(functional.binary_cross_entropy_with_logits(logits, body, reduction="none"), weight == 1)
+    entropy, ours = functional.binary_cross_entropy_with_logits(logits, body, reduction="none"), logits.sigmoid()
+    wrong, union = ((values * (weight == 1)).sum((1, 2)) for values in ((ours - body).abs(), ours.maximum(body)))
+    return {"mask": masked_mean(entropy, weight == 1), "overlap": masked_mean(wrong / (union + 1), body.any(2).any(1))}
 
 
 def segmentation_loss(

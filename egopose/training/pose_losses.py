@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from egopose.datasets.sample import Batch
+from egopose.datasets.sample import UNLABELLED, Batch
 from egopose.geometry.contact import distance_behind
 from egopose.geometry.sampling import map_size, resize_maps
 from egopose.geometry.skeleton import bone_lengths
 from egopose.networks.pose import PoseOutput
-from egopose.training.losses import heatmap_loss, log_depth_losses, mask_loss, masked_mean, volume_loss
+from egopose.training.losses import heatmap_loss, log_depth_losses, mask_losses, masked_mean, volume_loss
 
 CONFIDENT_WITHIN = 0.1
 """A learnt confidence is the probability that the joint is within this many metres."""
@@ -21,12 +21,14 @@ _NOWHERE = (0.0, 0.0, -1.0)
 def pose_losses(output: PoseOutput, batch: Batch) -> dict[str, Tensor]:
     known = batch.joints.isfinite().all(-1)
     truth = batch.joints.where(known[..., None], batch.joints.new_tensor(_NOWHERE))
-    errors = (output.joints - truth).norm(dim=-1)
+    errors, whole = (output.joints - truth).norm(dim=-1), known.all(-1, keepdim=True)
     terms = {
         "joints": masked_mean((output.joints - truth).abs().mean(-1), known),
         "distance": masked_mean(errors, known),
         # The bones of the difference are the errors of the bones, in length and direction.
-        "bones": masked_mean(bone_lengths(output.joints - truth), known.all(-1, keepdim=True)),
+        "bones": masked_mean(bone_lengths(output.joints - truth), whole),
+        # Unsure of a bone's direction, a network would otherwise shorten it.
+        "lengths": masked_mean((bone_lengths(output.joints) - bone_lengths(truth)).abs(), whole),
     }
     if output.volume_logits is not None and output.grid is not None:
         terms["volume"] = volume_loss(output.volume_logits, truth, output.grid)
@@ -38,7 +40,11 @@ def pose_losses(output: PoseOutput, batch: Batch) -> dict[str, Tensor]:
         close = ((errors < CONFIDENT_WITHIN) & known).float()
         terms["confidence"] = functional.binary_cross_entropy_with_logits(output.confidence_logits, close)
     if output.mask_logits is not None:
-        terms["mask"] = mask_loss(output.mask_logits, batch.mask)
+        terms |= mask_losses(output.mask_logits, batch.mask)
+    if output.body_depth is not None:
+        mask, depth = (resize_maps(maps, map_size(output.body_depth)) for maps in (batch.mask, batch.depth_with_body))
+        on_body = (mask > 0) & (mask != UNLABELLED) & (depth > 0)
+        terms["body_depth"] = masked_mean((output.body_depth / depth.where(on_body, 1)).log().abs(), on_body)
     if output.floor is not None:
         terms["floor"] = masked_mean((output.floor - batch.floor).norm(dim=-1), batch.floor.any(-1))
     if output.scene_depth is not None:

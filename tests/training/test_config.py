@@ -47,7 +47,7 @@ def test_ablation_rows_go_on_top_of_the_paper(row):
 @pytest.mark.parametrize("name", sorted(file.stem for file in (CONFIGS / "experiment").glob("*.yaml")))
 def test_every_experiment_resolves(name):
     config = compose_config([f"experiment={name}", *["data.options.motions=clips"] * (name == "bundled")])
-    assert config.model.name in ("small", "paper", "realtime")
+    assert config.model.name in ("small", "paper", "realtime", "realtime_light")
 
 
 @pytest.mark.parametrize(

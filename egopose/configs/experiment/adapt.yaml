@@ -7,6 +7,7 @@ defaults:
 recipes:
   pose:
     steps: 600
+    loss: {body_depth: 0}  # so that `realtime_light` models adapt too
     optimizer:
       lr: 8e-4
       lr_by_prefix:  # as in the bundled model's training

@@ -1,7 +1,7 @@
 # @package _global_
 # The first leg of the weights that ship with egopose. Give the folder of CMU clips as data.options.motions=DIR.
 defaults:
-  - override /model: realtime
+  - override /model: realtime_light
 
 data:
   root: ${data_root}/synthetic-large

@@ -1,8 +1,8 @@
 # @package _global_
-# The last leg of the bundled weights, on frames straight from the renderer. Give the result of
+# The third leg of the bundled weights, on frames straight from the renderer. Give the result of
 # experiment=bundled_longer as recipes.pose.start=DIR, and the CMU clips as data.options.motions=DIR.
 defaults:
-  - override /model: realtime
+  - override /model: realtime_light
 
 data:
   root: ${data_root}/synthetic-endless

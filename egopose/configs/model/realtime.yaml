@@ -14,6 +14,8 @@ model:
         backbone: mobilenetv4_conv_small.e2400_r224_in1k
         widths: [96, 64, 48]
         token_width: 128
+        second_pass: true
+        blocks: [3, 3]
         sees_scene: true
 
 recipes:
@@ -30,11 +32,14 @@ recipes:
       volume: 0
       distance: 8
       bones: 4
+      lengths: 4
       heatmap: 0.25
       ray: 3
       range: 3
       confidence: 0.3
       mask: 5
+      overlap: 2
+      body_depth: 2
       scene: 3
       scene_edges: 4
       floor: 1
