@@ -26,12 +26,16 @@ def initialise(network: nn.Module, part: PartName, recipe: Recipe, heatmap: nn.M
 
 
 def _copy_matching(network: nn.Module, start: Mapping[str, Tensor], recipe: Recipe) -> None:
-    """All but the odd layer must find its place; LIP's 20-class output, for one, has none in a 2-class network."""
+    """All but the odd layer must find its place; LIP's 20-class output, for one, has none in a 2-class network.
+
+    The network may have grown, to twice as many tensors.
+    """
     own = network.state_dict()
     matching = {key: value for key, value in start.items() if key in own and own[key].shape == value.shape}
-    if len(matching) < 0.9 * len(start):
+    if len(matching) < max(0.9 * len(start), 0.5 * len(own)):
         raise EgoposeError(
-            f"{recipe.start} fits only {len(matching)} of its {len(start)} tensors; choose the model it was made with."
+            f"{recipe.start} has {len(start)} tensors and this network {len(own)}, but only {len(matching)} match; "
+            "choose the model it was made with."
         )
     network.load_state_dict(matching, strict=False)
     fresh = [key for key in own if key not in matching]

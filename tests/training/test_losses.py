@@ -3,8 +3,19 @@ import math
 import pytest
 import torch
 
+from egopose.datasets.sample import Batch
+from egopose.geometry.skeleton import bone_lengths
+from egopose.networks.pose import PoseOutput
 from egopose.training.confidence import fit_scaling
-from egopose.training.losses import heatmap_loss, hu_depth_losses, log_depth_losses, segmentation_loss, sobel
+from egopose.training.losses import (
+    heatmap_loss,
+    hu_depth_losses,
+    log_depth_losses,
+    mask_losses,
+    segmentation_loss,
+    sobel,
+)
+from egopose.training.pose_losses import pose_losses
 from tests.geometry.test_volumes import CAMERA
 
 
@@ -33,6 +44,29 @@ def test_unlabelled_pixels_cost_nothing():
     assert segmentation_loss(logits, torch.tensor([[[1, 255]]], dtype=torch.uint8)).item() == pytest.approx(
         -math.log(0.75)
     )
+
+
+def test_overlap_is_what_the_iou_lacks_on_labelled_pixels_of_frames_with_a_wearer():
+    logits = torch.tensor([30.0, 30, -30, 30]).expand(2, 500, 4)
+    masks = torch.tensor([[1, 0, 1, 255], [0, 0, 0, 0]], dtype=torch.uint8)[:, None].expand(2, 500, 4)
+    assert mask_losses(logits, masks)["overlap"].item() == pytest.approx(2 / 3, abs=1e-3)
+
+
+def test_lengths_mind_a_shorter_bone_and_not_a_turned_one(samples):
+    batch = Batch.collate(samples[:2])
+    turned, shrunk = (
+        pose_losses(PoseOutput(joints, torch.ones(2, 15), None), batch)
+        for joints in (batch.joints.roll(1, -1), 0.9 * batch.joints)
+    )
+    assert turned["lengths"] < 1e-6 and turned["bones"] > 0.1
+    torch.testing.assert_close(shrunk["lengths"], 0.1 * bone_lengths(batch.joints).mean())
+
+
+def test_body_depth_counts_only_on_the_body(samples):
+    batch = Batch.collate(samples[:2])
+    depth = torch.where(batch.mask > 0, 2 * batch.depth_with_body, 99)
+    terms = pose_losses(PoseOutput(batch.joints, torch.ones(2, 15), None, body_depth=depth), batch)
+    assert terms["body_depth"].item() == pytest.approx(math.log(2))
 
 
 def test_the_heatmap_loss_pulls_towards_the_projection():

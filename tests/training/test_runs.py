@@ -86,6 +86,18 @@ def test_a_nan_loss_stops_the_run_and_keeps_the_checkpoint(synthetic, tmp_path, 
         train(synthetic, tmp_path, "stage=segmentation", *diverging)
 
 
+def test_a_light_model_grows_and_adapts_but_a_grown_one_does_not_shrink(cli, synthetic, tmp_path):
+    light = train(synthetic, tmp_path, "model=realtime_light")
+    grown = train(synthetic, tmp_path, "model=realtime", f"recipes.pose.start={light.path}")
+    before, after = light.state("pose"), grown.state("pose")
+    assert set(before) < set(after) and (after["graph.queries"] - before["graph.queries"]).abs().max() < 0.02
+    with pytest.raises(EgoposeError, match="choose the model it was made with"):
+        train(synthetic, tmp_path, "model=realtime_light", f"recipes.pose.start={grown.path}")
+    few = (*quick(synthetic, tmp_path), "sources.empty_rooms.options.frames=3")
+    cli("adapt", "--weights", light.path, "--frames", 9, "--out", "adapted", *few)
+    assert set(ModelFolder.open(Path("adapted")).state("pose")) == set(before)
+
+
 def test_a_start_of_another_shape_gives_all_but_its_last_layer(synthetic, tmp_path):
     start = train(synthetic, tmp_path, "stage=segmentation", "model.parts.segmentation.settings.classes=20")
     tuned = train(
