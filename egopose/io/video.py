@@ -40,7 +40,7 @@ class VideoReader:
         with self._open() as (container, stream):
             period, start, time = 1 / float(stream.average_rate or 30), None, 0.0
             for number, frame in enumerate(self._decode(container, stream)):
-                stamp = number * period if frame.pts is None else frame.time
+                stamp = number * period if frame.time is None else frame.time
                 start = stamp if start is None else start
                 # Some containers repeat or reorder their stamps.
                 time = stamp - start if not number or stamp - start > time else time + 1e-3 * period
