@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import OpenEXR
 from jaxtyping import Float32, UInt8
+from PIL.Image import DecompressionBombError
 from PIL.JpegImagePlugin import JpegImageFile
 
 from egopose.errors import EgoposeError, UnreadableFile
@@ -38,7 +39,7 @@ def read_shrunk(path: Path, spare: Callable[[tuple[int, int]], float]) -> tuple[
     try:
         with JpegImageFile(require_file(path, MAX_BYTES)) as header:
             size = header.size[:: -1 if header.getexif().get(_ORIENTATION, 1) in (5, 6, 7, 8) else 1]
-    except (SyntaxError, OSError):
+    except (SyntaxError, OSError, DecompressionBombError):
         return read_rgb(path), 1
     limit = spare((size[0], size[1])) if size[0] * size[1] <= MAX_PIXELS else 1
     for factor, flags in _SHRINKING.items():

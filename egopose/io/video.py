@@ -66,7 +66,7 @@ class VideoReader:
             stream = next(iter(container.streams.video), None)
             if stream is None or stream.codec_context is None:
                 raise EgoposeError(f"{self.path} holds no video that can be decoded; export it as H.264.")
-            if stream.width * stream.height > MAX_PIXELS:
+            if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
                 raise EgoposeError(f"{self.path} is over {MAX_PIXELS // 2**20} megapixels a frame; shrink it.")
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
             yield container, stream
@@ -82,13 +82,14 @@ def video_writer(path: Path) -> Iterator[Callable[[Rgb, float], None]]:
     options = {"movflags": "+faststart"}
     with atomic(path) as file, av.open(f"file:{file.resolve()}", "w", "mp4", container_options=options) as container:
         stream = container.add_stream("libx264", rate=30, options={"preset": "veryfast", "crf": "22"})
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", Fraction(1, _TICKS_PER_SECOND)
+        codec = stream.codec_context
+        codec.pix_fmt, codec.time_base = "yuv420p", Fraction(1, _TICKS_PER_SECOND)
         last_tick = -1
 
         def write(picture: Rgb, time: float) -> None:
             nonlocal last_tick
             if last_tick < 0:
-                stream.height, stream.width = (side // 2 * 2 for side in picture.shape[:2])
+                codec.height, codec.width = (side // 2 * 2 for side in picture.shape[:2])
             frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
             frame.pts = last_tick = max(round(time * _TICKS_PER_SECOND), last_tick + 1)
             frame.time_base = Fraction(1, _TICKS_PER_SECOND)

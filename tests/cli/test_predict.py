@@ -133,7 +133,7 @@ def test_a_video_keeps_its_timestamps(cli, video):
     assert poses()["times"] == pytest.approx(TIMES, abs=1e-3)
     with av.open("out/overlay.mp4") as overlay:
         stream = overlay.streams.video[0]
-        assert (stream.codec_context.name, stream.pix_fmt) == ("h264", "yuv420p")
+        assert (stream.codec_context.name, stream.codec_context.pix_fmt) == ("h264", "yuv420p")
         assert [frame.time for frame in overlay.decode(stream)] == pytest.approx(TIMES, abs=1e-3)
     assert "Frame Time: 0.04" in Path("out/poses.bvh").read_text()
     streamed = list(egopose.stream(video, egopose.load(precision="fp32"), smooth=True))
