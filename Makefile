@@ -10,7 +10,7 @@ demo: .venv/.installed
 	@echo "The pictures are in outputs/demo/results/pictures; open outputs/demo/results/view.html to turn them in 3D."
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --quiet
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --quiet
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -90,3 +90,8 @@ def cli(capsys):
         return finished
 
     return run
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.name not in ("test_paper_model.py", "test_scale_out.py", "test_runs.py"))
