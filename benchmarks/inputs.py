@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-import av
 import numpy as np
 import torch
 
 from egopose.geometry.calibrations import CALIBRATIONS
 from egopose.io.images import read_rgb
-from egopose.io.video import video_writer
 from egopose.models.card import Provenance
 from egopose.models.folder import save_model
 from egopose.models.pipeline import Pipeline
@@ -34,6 +32,10 @@ def data_set(work: Path) -> None:
 
 def video(work: Path, length: int) -> None:
     """The clip played back and forth, encoded once and then repeated."""
+    import av
+
+    from egopose.io.video import video_writer
+
     if not (loop := work / "loop.mp4").exists():
         images = list(map(read_rgb, frame_files(work)))
         with video_writer(loop) as write:

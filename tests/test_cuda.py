@@ -41,6 +41,16 @@ def test_every_stage_trains_and_the_result_runs_on_both_devices(synthetic, tmp_p
     assert egopose.load(trained.path, "auto", "cuda")(image).joints.isfinite().all()
 
 
+def test_compiled_training_from_the_renderer_agrees_with_eager(synthetic, tmp_path):
+    settings = ("model=realtime_light", "data.options.endless=true", "trainer.max_steps=6", "trainer.workers=1")
+    settings += ("recipes.pose.pool={frames: 8, reuse: 2}", "recipes.pose.optimizer.lr=1e-4")
+    ours, theirs = (
+        train(synthetic, tmp_path / mode, *settings, f"trainer.compile={mode}").card.provenance["pose"].validation
+        for mode in ("true", "false")
+    )
+    assert ours["mpjpe"] == pytest.approx(theirs["mpjpe"], rel=0.05)
+
+
 def test_the_other_persons_model_trains(tmp_path):
     synthesize_egobody(tmp_path / "set", workers=1, frames=15, height=90)
     augment = "recipes.interactee.augment={extreme_crops: 0.5, motion_blur: 0.5}"
@@ -51,7 +61,7 @@ def test_the_other_persons_model_trains(tmp_path):
 def test_augmentation_agrees_with_the_cpu(synthetic):
     reader = open_dataset("synthetic", synthetic)
     batch = Batch.collate([reader.load(frame) for frame in reader.index("test").frames])
-    augment = Augmentation(rotation=20, zoom=(0.8, 1.2), shift=0.1, colour=0.3, motion_blur=0.5)
+    augment = Augmentation(rotation=20, zoom=(0.8, 1.2), shift=0.1, colour=0.3, hue=0.5, motion_blur=0.5)
     pairs = zip(augment(batch.to("cuda"), 0, 0).tensors(), augment(batch, 0, 0).tensors(), strict=True)
     assert all((ours.cpu().float() - theirs.float()).abs().mean() < 0.05 for ours, theirs in pairs)
 

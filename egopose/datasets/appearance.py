@@ -1,5 +1,8 @@
 """Changes to how images look that move nothing in them. `lots` are uniform from 0 to 1, and values run to 255."""
 
+import math
+from collections.abc import Sequence
+
 import torch
 from jaxtyping import Float
 from torch import Tensor
@@ -10,17 +13,28 @@ from egopose.networks.layers import enlarge
 Images = Float[Tensor, "batch 3 height width"]
 Lots = Float[Tensor, "batch lots"]
 
-COLOUR_LOTS, TEXTURE_LOTS = 6, 10
+COLOUR_LOTS, TEXTURE_LOTS = 8, 10
 _GREY = (0.299, 0.587, 0.114)
 _LONGEST_SMEAR = 0.08  # of the image's height
 # Cells across the image, for patterns from shading down to weave; and the most that each changes brightness.
 _PATTERNS = ((5, 0.3), (13, 0.16), (32, 0.12), (96, 0.12))
+_PATCH_CELLS = 20
 
 
-def recolour(images: Images, lots: Lots, strength: float) -> Images:
-    spread = strength * (2 * lots - 1)[..., None]
+def draw_noise(count: int, size: tuple[int, int], seed: int, device: torch.device) -> list[Images]:
+    """Normal noise: one field for `patch`, and then those that `retexture` takes."""
+    generator = torch.Generator(device).manual_seed(seed)
+    shapes = [(1, _PATCH_CELLS, _PATCH_CELLS), (3, 3, 3), *((1, n, n) for n, _ in _PATTERNS), (1, *size[::-1])]
+    return [torch.randn(count, *shape, generator=generator, device=device) for shape in shapes]
+
+
+def recolour(images: Images, lots: Lots, strength: float, hue_share: float) -> Images:
+    spread = strength * (2 * lots[:, :6] - 1)[..., None]
+    # A turn about the grey axis mixes the channels in a ring.
+    channels, hue = torch.arange(3, device=lots.device), (lots[:, 6] * (lots[:, 7] < hue_share))[:, None, None]
+    turn = (1 + 2 * (2 * math.pi * (hue + (channels - channels[:, None]) / 3)).cos()) / 3
     brightness, contrast, saturation = (1 + spread[:, :3, None]).unbind(1)
-    mixing = saturation * torch.eye(3, device=lots.device) + (1 - saturation) * lots.new_tensor(_GREY)
+    mixing = saturation * turn + (1 - saturation) * lots.new_tensor(_GREY)
     level = images[..., ::8, ::8].mean((1, 2, 3))[:, None, None]
     matrix = brightness * contrast * (1 + spread[:, 3:] / 4) * mixing
     return torch.baddbmm((1 - contrast) * level, matrix, images.flatten(2)).unflatten(2, images.shape[2:])
@@ -38,25 +52,27 @@ def smear(images: Images, length: Float[Tensor, "batch"], angle: Float[Tensor, "
     return functional.conv2d(padded, kernels, groups=len(kernels)).reshape(images.shape)
 
 
-def retexture(images: Images, lots: Lots, share: float, seed: int) -> Images:
+def patch(images: Images, lots: Float[Tensor, "batch"], noise: Images, share: float) -> Images:
+    """Scraps of the image itself over up to 4% of it, as prints, straps and clutter break up real outlines."""
+    lots, (height, width) = lots[:, None, None, None], images.shape[2:]
+    covered = (enlarge(noise, (height, width)) > 1.2 + 0.8 * lots / share) & (lots < share)
+    return images.flip(1, 2).roll(width // 4, 3).where(covered, images)
+
+
+def retexture(images: Images, lots: Lots, noise: Sequence[Images], share: float) -> Images:
     """Uneven light and dirt at every scale, then another camera's sharpness, tone curve and noise."""
-    count, _, height, width = images.shape
-    generator = torch.Generator(images.device).manual_seed(seed)
-
-    def noise(*shape: int) -> Tensor:
-        return torch.randn(count, *shape, generator=generator, device=images.device)
-
+    (height, width), (tints, *patterns, grains) = images.shape[2:], noise
     chosen = (lots[:, :1] < share)[..., None, None]
     sharpness, gamma, grain, tint, vignette, *depths = (lots[:, 1:, None, None] * chosen).split(1, 1)
-    light = tint * 0.12 * noise(3, 3, 3)
-    for depth, (cells, most) in zip(depths, _PATTERNS, strict=True):
-        light = enlarge(light, (cells, cells)) + depth**2 * most * noise(1, cells, cells)
+    light = tint * 0.12 * tints
+    for depth, pattern, (cells, most) in zip(depths, patterns, _PATTERNS, strict=True):
+        light = enlarge(light, (cells, cells)) + depth**2 * most * pattern
     off_centre = torch.linspace(-1, 1, light.shape[2], device=images.device).square()
     images = images * enlarge((light - 0.6 * vignette**3 * (off_centre[:, None] + off_centre)).exp(), (height, width))
 
     images = _box_blur(images).lerp_(images, 1 + (2.2 * sharpness - 0.7) * chosen)
     images = images.div_(255).clamp_(1e-4, 1).log_().mul_(((0.7 * gamma - 0.4) * chosen).exp()).exp_().mul_(255)
-    return images.add_(5 * grain**2 * noise(1, height, width))
+    return images.add_(5 * grain**2 * grains)
 
 
 def _box_blur(images: Images) -> Images:

@@ -20,7 +20,7 @@ from egopose.io.records import Record
 
 _HEAD_AND_ARMS = indices("head", "neck", "left_shoulder", "right_shoulder", "left_elbow", "right_elbow")
 _UPPER_BODY = _HEAD_AND_ARMS + indices("left_wrist", "right_wrist", "left_hip", "right_hip")
-_LOTS = (5, 2, 3, appearance.COLOUR_LOTS, appearance.TEXTURE_LOTS)
+_LOTS = (5, 2, 3, 1, appearance.COLOUR_LOTS, appearance.TEXTURE_LOTS)
 
 
 class Augmentation(Record):
@@ -32,6 +32,10 @@ class Augmentation(Record):
     """As a share of the image's size."""
     colour: float = Field(0.0, ge=0, lt=1)
     """How far brightness, contrast and saturation may stray from 1."""
+    hue: float = Field(0.0, ge=0, le=1)
+    """The share of images whose hues are turned by any angle."""
+    patches: float = Field(0.0, ge=0, le=1)
+    """The share of images with small patches pasted over them. The labels stay those of what is underneath."""
     texture: float = Field(0.0, ge=0, le=1)
     """The share of images that get other shading, grain, sharpness and tones, so that a renderer's are not learnt."""
     extreme_crops: float = Field(0.0, ge=0, le=1)
@@ -40,22 +44,34 @@ class Augmentation(Record):
     """The share of images that are smeared along a line."""
 
     def __call__(self, batch: Batch, seed: int, first: int) -> Batch:
+        return self.apply(batch, *self.draw(batch, seed, first))
+
+    def draw(self, batch: Batch, seed: int, first: int) -> tuple[Tensor, list[Tensor]]:
         """The samples are numbered from `first`, and each one's lots depend only on its number and the seed."""
         rng = np.random.Generator(np.random.PCG64(seed).advance(first * sum(_LOTS)))
-        lots = torch.from_numpy(rng.random((len(batch.image), sum(_LOTS)))).float()
-        place, crop, smear, colour, texture = lots.to(batch.image.device).split(_LOTS, 1)
+        count, device = len(batch.image), batch.image.device
+        lots = torch.from_numpy(rng.random((count, sum(_LOTS)))).float().to(device)
+        if not (self.texture or self.patches):
+            return lots, []
+        return lots, appearance.draw_noise(count, batch.camera.size, int(rng.integers(2**31)), device)
+
+    def apply(self, batch: Batch, lots: Tensor, noise: list[Tensor]) -> Batch:
+        """Nothing here is random, so it compiles."""
+        place, crop, smear, patches, colour, texture = lots.split(_LOTS, 1)
         mirror, angle = (place[:, 0] < 0.5) & self.mirror, (2 * place[:, 1] - 1) * math.radians(self.rotation)
         zoom = self.zoom[0] + place[:, 2] * (self.zoom[1] - self.zoom[0])
         batch = move(batch, mirror, angle, zoom, (2 * place[:, 3:] - 1) * self.shift * _sides(batch))
         if self.extreme_crops and batch.body:
             batch = _close_in(batch, crop[:, 0] < self.extreme_crops, crop[:, 1] < 0.5)
         images = batch.image.permute(0, 3, 1, 2).contiguous().float()
+        if self.patches:
+            images = appearance.patch(images, patches[:, 0], noise[0], self.patches)
         if self.motion_blur:
             images = appearance.smear(images, smear[:, 1] * (smear[:, 0] < self.motion_blur), smear[:, 2] * math.pi)
         if self.texture:
-            images = appearance.retexture(images, texture, self.texture, int(rng.integers(2**31)))
-        if self.colour:
-            images = appearance.recolour(images, colour, self.colour)
+            images = appearance.retexture(images, texture, noise[1:], self.texture)
+        if self.colour or self.hue:
+            images = appearance.recolour(images, colour, self.colour, self.hue)
         return replace(batch, image=torch.stack(images.add_(0.5).clamp_(0, 255).byte().unbind(1), -1))
 
 
@@ -95,7 +111,7 @@ def move(
 def _mirror_labels(batch: Batch, mirror: Tensor) -> Batch:
     """Left becomes right. LIP numbers its left and right arms, legs and shoes 14 to 19, in pairs."""
     mirror = mirror[:, None, None]
-    mask = batch.mask ^ ((batch.mask - 14 < 6) * mirror.byte())  # smaller numbers wrap round
+    mask = batch.mask ^ ((batch.mask >= 14) & (batch.mask < 20) & mirror).byte()
     return replace(batch, joints=batch.joints[:, MIRRORED].where(mirror, batch.joints), mask=mask)
 
 

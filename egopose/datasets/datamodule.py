@@ -9,6 +9,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+import torch
 from pytorch_lightning import LightningDataModule
 from threadpoolctl import threadpool_limits
 from torch.utils.data import ConcatDataset, DataLoader
@@ -55,11 +56,13 @@ class FramesDataModule(LightningDataModule):
         workers: int = 0,
         prefetch: int = 2,
         pool: Pool | None = None,
+        compiles: bool = False,
     ) -> None:
         """`batch_size` is that of one optimiser step, over all processes and accumulated batches."""
         super().__init__()
         self.augmentation, self.batch_size, self.seed = augmentation, batch_size, seed
         self.workers, self.prefetch, self.pool = workers, prefetch, pool
+        self._augment = torch.compile(augmentation.apply, dynamic=False) if compiles else augmentation.apply
 
         def cached(source: Source, split: Split, limit: int | None = None) -> CachedFrames:
             frames = FrameCache(cache, source.reader).fill(source.index(split).thinned(limit), size)
@@ -105,7 +108,10 @@ class FramesDataModule(LightningDataModule):
             return (batch.to(trainer.strategy.root_device) for batch in loader)
 
         batches = self.pool.batches(load, size, first, (self.seed, trainer.global_rank)) if self.pool else load(first)
-        return (self.augmentation(batch, self.seed, draws(n).start) for n, batch in enumerate(batches, first))
+        return (
+            self._augment(batch, *self.augmentation.draw(batch, self.seed, draws(n).start))
+            for n, batch in enumerate(batches, first)
+        )
 
     def val_dataloader(self) -> DataLoader[Sample]:
         assert self.trainer is not None

@@ -1,7 +1,8 @@
 """Training faster than samples arrive, by drawing each several times from the latest ones, kept on the device."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain, count
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, count, islice
 
 import numpy as np
 import torch
@@ -18,27 +19,40 @@ _HEAD_START = 1 / 16
 class Pool(Record):
     frames: PositiveInt
     """How many each device keeps."""
-    reuse: PositiveInt
-    """How often a frame is trained on, on average."""
+    reuse: PositiveInt | None
+    """How often a frame is trained on, on average. With None, training never waits, and so no two runs are alike."""
 
     def batches(
         self, load: Callable[[int], Iterator[Batch]], size: int, first: int, seed: tuple[int, int]
     ) -> Iterator[Batch]:
-        """From batch `first` on, as an unbroken run has them. `load(n)` gives fresh batches from the n-th on."""
+        """From batch `first` on; with `reuse`, as an unbroken run has them. `load(n)` starts at fresh batch n."""
         slots = max(1, self.frames // size)
 
         def wanted(batch: int) -> int:
-            return 1 + int(slots * _HEAD_START) + batch // self.reuse
+            return 1 + int(slots * _HEAD_START) + (batch // self.reuse if self.reuse else 0)
 
         loaded = max(0, wanted(first) - slots)
-        fresh = load(loaded)
+        # At most one batch arrives for each step, so a resumed run starts past those it has seen.
+        fresh = load(loaded if self.reuse else first + wanted(0) * bool(first))
         kept = (arrived := next(fresh)).map(lambda values: values.new_empty(slots * size, *values.shape[1:]))
         fresh = chain([arrived], fresh)
+        early = _as_they_arrive(fresh)
         for batch in count(first):
-            while loaded < wanted(batch):
-                kept = _store(next(fresh), kept, loaded % slots * size)
+            due = islice(fresh, max(0, wanted(batch) - loaded))
+            for arrived in chain(due, () if self.reuse else filter(None, islice(early, 1))):
+                kept = _store(arrived, kept, loaded % slots * size)
                 loaded += 1
             yield _take(kept, np.random.default_rng([*seed, batch]).integers(min(loaded, slots) * size, size=size))
+
+
+def _as_they_arrive(batches: Iterator[Batch]) -> Iterator[Batch | None]:
+    """None while the next is not ready."""
+    thread = ThreadPoolExecutor(1)
+    while True:
+        coming = thread.submit(next, batches)
+        while not coming.done():
+            yield None
+        yield coming.result()
 
 
 def _store(batch: Batch, kept: Batch, start: int) -> Batch:

@@ -74,7 +74,7 @@ class Camera(ABC):
     def pixel_rays(self) -> Float[Tensor, "*batch height width 3"]:
         """The ray through every pixel's centre, in float32."""
         tensors = self._tensors().values()
-        if any(tensor.requires_grad for tensor in tensors):
+        if torch.compiler.is_compiling() or any(tensor.requires_grad for tensor in tensors):
             return self._all_rays()
         if not (batch := self.max_angle.shape):
             return _remembered_rays(self).clone()

@@ -33,6 +33,8 @@ class Optimiser(Record):
 
 class Recipe(Record):
     steps: int = Field(ge=0)
+    minutes: PositiveFloat | None = None
+    """Ends the stage by then at the latest. The schedule follows the clock whenever that is ahead of the steps."""
     batch_size: PositiveInt
     optimizer: Optimiser
     loss: dict[str, NonNegativeFloat]

@@ -15,11 +15,9 @@ from pytorch_lightning import Callback, LightningDataModule, Trainer
 from pytorch_lightning.callbacks import LearningRateMonitor, ModelCheckpoint, RichProgressBar
 from pytorch_lightning.plugins import TorchCheckpointIO
 from pytorch_lightning.utilities.exceptions import SIGTERMException
-from torch import nn
 
 from egopose.io.files import write_bytes
 from egopose.memory import keep_freed_memory
-from egopose.networks.layers import outermost_graphs
 from egopose.networks.rewrites import apply_rewrites
 from egopose.terminal import console, say
 from egopose.training.config import TrainConfig, TrainerConfig
@@ -64,23 +62,20 @@ def choose_workers(settings: TrainerConfig) -> int:
     return min(8, (os.cpu_count() or 1) // torch.cuda.device_count()) if uses_cuda(settings) else 0
 
 
-def accelerated(stage: Stage, compiles: bool = False) -> AbstractContextManager[None]:
+def compiled(losses: Callable[..., Any], settings: TrainerConfig) -> Callable[..., Any]:
+    """CUDA graphs write each step's gradients over the last's, so they suit one GPU that accumulates none."""
+    replays = uses_cuda(settings) and settings.accumulate_grad_batches == 1 and not _several_processes(settings)
+    return torch.compile(losses, dynamic=False, mode="reduce-overhead" if replays else None)
+
+
+def accelerated(stage: Stage) -> AbstractContextManager[None]:
     keep_freed_memory()
     apply_rewrites(stage.pipeline.channels_last())
-    for _, graph in outermost_graphs(stage.pipeline) if compiles else ():
-        graph.forward = _compiled_while_training(graph)
     return sound_convolutions(stage)
 
 
-def _compiled_while_training(graph: nn.Module) -> Callable[..., Any]:
-    """Validation is too short to repay a compilation of its own."""
-    eager = graph.forward
-    compiled = torch.compile(eager, dynamic=False)
-    return lambda *inputs: (compiled if graph.training else eager)(*inputs)
-
-
 def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConfig) -> dict[str, float]:
-    """Train to the recipe's last step, from the folder's checkpoint if it has one. Gives the final validation."""
+    """Train to the recipe's end, from the folder's checkpoint if it has one. Gives the final validation."""
     settings, steps = config.trainer, stage.recipe.steps
     interval = -(-steps // settings.validations)
     for library in ("pytorch_lightning", "lightning_fabric"):
@@ -101,7 +96,9 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
     checkpoint = folder / RESUME_FILE
     if checkpoint.exists():
         say(f"Resuming from {checkpoint}")
-    with warnings.catch_warnings(), accelerated(stage, settings.compile):
+    if settings.compile:  # validation is too short to repay a compilation of its own
+        stage.losses = compiled(stage.losses, settings)  # type: ignore[method-assign]
+    with warnings.catch_warnings(), accelerated(stage):
         # Lightning's advice on workers, frozen modules and resuming mid-epoch does not apply here.
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torchmetrics")
         trainer = Trainer(
@@ -116,6 +113,7 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
             benchmark=True,  # every step has the same shapes, so cuDNN's search pays
             accumulate_grad_batches=settings.accumulate_grad_batches,
             max_steps=steps,
+            max_time=timedelta(minutes=stage.recipe.minutes) if stage.recipe.minutes else None,
             val_check_interval=interval * settings.accumulate_grad_batches,
             check_val_every_n_epoch=None,
             num_sanity_val_steps=0,

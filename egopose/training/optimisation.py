@@ -26,8 +26,9 @@ def learning_rates(parts: nn.Module, settings: Optimiser) -> dict[str, float]:
 
 
 def build_optimiser(
-    parts: nn.Module, settings: Optimiser, steps: int
+    parts: nn.Module, settings: Optimiser, steps: int, time_spent: Callable[[], float] = lambda: 0.0
 ) -> tuple[optim.Optimizer, optim.lr_scheduler.LambdaLR]:
+    """`time_spent` is the share of a limit on time that has gone."""
     rates = learning_rates(parts, settings)
     by_rate = defaultdict(list)
     for name, parameter in parts.named_parameters():
@@ -43,11 +44,13 @@ def build_optimiser(
     optimiser = kinds[settings.name](
         [{"params": group, "lr": rate} for rate, group in by_rate.items()], weight_decay=settings.weight_decay
     )
-    return optimiser, optim.lr_scheduler.LambdaLR(optimiser, lambda step: rate_factor(settings.schedule, step, steps))
+    return optimiser, optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: rate_factor(settings.schedule, step, steps, time_spent())
+    )
 
 
-def rate_factor(schedule: str, step: int, steps: int) -> float:
-    done = min(step / steps, 1.0)
+def rate_factor(schedule: str, step: int, steps: int, time_spent: float = 0.0) -> float:
+    done = min(max(step / steps, time_spent), 1.0)
     warmth = min((step + 1) / (WARM_UP_SHARE * steps), 1.0)
     match schedule:
         case "warm":

@@ -1,4 +1,5 @@
 import shutil
+import threading
 from collections import Counter
 from itertools import count, islice
 
@@ -70,11 +71,35 @@ def test_a_samples_augmentation_depends_on_its_number_and_not_on_its_batch():
     assert whole.mask.unique().tolist() == [1, UNLABELLED] and whole.joints.isnan().all()
 
 
-def test_retexturing_changes_its_share_of_images_and_no_label():
+@pytest.mark.parametrize("change", ["texture", "hue", "patches"])
+def test_a_change_of_look_takes_its_share_of_images_and_no_label(change):
     batch = noise_batch(40)
-    changed = Augmentation(mirror=False, texture=0.5)(batch, 0, 0)
+    changed = Augmentation(mirror=False, **{change: 0.5})(batch, 0, 0)
     assert 12 < (changed.image != batch.image).flatten(1).any(1).sum() < 28
     assert torch.equal(changed.mask, batch.mask)
+
+
+def test_hues_turn_about_grey_and_patches_are_small():
+    batch = noise_batch(8)
+    turned, patched = (Augmentation(mirror=False, **{change: 1})(batch, 0, 0).image for change in ("hue", "patches"))
+    assert (turned.float().mean(-1) - batch.image.float().mean(-1)).abs().mean() < 0.5
+    assert 0.005 < (patched != batch.image).any(-1).float().mean() < 0.04
+
+
+def test_a_pool_without_a_rate_of_reuse_never_waits():
+    released = threading.Event()
+
+    def load(first):
+        for number in count(first):
+            assert number == first or released.wait(60)
+            yield Batch.collate([Sample(np.zeros((2, 2, 3)), CAMERA, body_height=number)] * 2)
+
+    pool = Pool(frames=8, reuse=None)
+    heights = (batch.body_height.max() for batch in pool.batches(load, 2, 0, (0, 0)))
+    assert max(islice(heights, 50)) == 0
+    released.set()
+    assert any(height > 10 for height in islice(heights, 100_000))
+    assert next(pool.batches(load, 2, 30, (0, 0))).body_height.min() > 30
 
 
 def test_a_pool_reuses_the_latest_frames_and_resumes():

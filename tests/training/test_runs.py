@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from pytorch_lightning.callbacks import Timer
 
 from egopose import EgoposeError
 from egopose.io.files import exclusive
@@ -63,6 +64,21 @@ def test_a_resumed_run_ends_with_the_same_weights(synthetic, tmp_path, monkeypat
         train(synthetic, tmp_path / "b", *settings)
     assert train(synthetic, tmp_path / "b", *settings).card.checksums == unbroken.card.checksums
     assert steps == [0, 1, 2, 3, 3, 4]
+
+
+def test_a_limit_on_time_ends_the_stage_and_its_schedule(synthetic, tmp_path, monkeypatch):
+    rates, step = [], Stage.training_step
+
+    def a_minute_long(self, *arguments):
+        rates.append(self.trainer.optimizers[0].param_groups[0]["lr"])
+        return step(self, *arguments)
+
+    monkeypatch.setattr(Stage, "training_step", a_minute_long)
+    monkeypatch.setattr(Timer, "time_elapsed", lambda *_: 60.0 * len(rates))
+    model = train(synthetic, tmp_path, "stage=segmentation", "trainer.max_steps=20", "recipes.segmentation.minutes=4")
+    record = model.card.provenance["segmentation"]
+    assert record.recipe["steps"] == 4 and "iou" in record.validation
+    assert [rate / rates[0] for rate in rates] == pytest.approx([1, 0.854, 0.5, 0.146], abs=1e-3)
 
 
 @pytest.mark.parametrize("cause", ["The loss became nan", "weights stopped being finite"])

@@ -1,10 +1,11 @@
 # How each stage trains by default: schedules that end in minutes on two cores.
 depth: &depth
   steps: 900
+  minutes: null
   batch_size: 16
   optimizer: &adam {name: adam, lr: 2e-3, weight_decay: 0, momentum: 0, schedule: cosine, lr_by_prefix: null}
   loss: {depth: 1, gradient: 1, normal: 1}
-  augment: &augment {mirror: true, rotation: 12, zoom: [1, 1], shift: 0, colour: 0.3, texture: 0}
+  augment: &augment {mirror: true, rotation: 12, zoom: [1, 1], shift: 0, colour: 0.3, hue: 0, patches: 0, texture: 0}
   imagenet: true
   start: null
   pool: null

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import torch
 from pytorch_lightning import LightningModule
+from pytorch_lightning.callbacks import Timer
 from torch import Tensor, nn
 from torchmetrics import MeanMetric
 
@@ -121,5 +122,14 @@ class Stage(LightningModule):
         return validation.draw
 
     def configure_optimizers(self) -> Any:
-        optimiser, schedule = build_optimiser(self.pipeline.parts, self.recipe.optimizer, self.recipe.steps)
+        optimiser, schedule = build_optimiser(
+            self.pipeline.parts, self.recipe.optimizer, self.recipe.steps, self._time_spent
+        )
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def _time_spent(self) -> float:
+        """By the first process's clock, since all must use one learning rate."""
+        if not self.recipe.minutes:
+            return 0.0
+        timer = next(each for each in self.trainer.callbacks if isinstance(each, Timer))  # type: ignore[attr-defined]
+        return self.trainer.strategy.broadcast(timer.time_elapsed() / 60 / self.recipe.minutes)

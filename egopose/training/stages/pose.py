@@ -56,6 +56,7 @@ class PoseStage(Stage):
             lambda n: [*(draw_skeleton(batch.image[n], p[n]) for p in pixels), *(colour_depth(d[n]) for d in depths)],
         )
 
+    @torch.compiler.disable
     def _lot(self, batch: Batch, share: float, kind: int) -> Tensor:
         """Which frames get a hint. It depends only on the step, so a resumed run draws the same."""
         draws = np.random.default_rng([self.global_step, self.global_rank, kind]).random(len(batch.image))
