@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 from hydra import compose, initialize_config_dir
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import InterpolationResolutionError, OmegaConfBaseException
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from egopose.datasets.augmentation import Augmentation
@@ -100,6 +100,14 @@ class TrainConfig(Record):
     data_root: Path
     cache: Path
     checkpoints: Path
+
+
+def _required() -> NoReturn:
+    raise InterpolationResolutionError("This experiment needs a value for $FULL_KEY")
+
+
+# An experiment's ??? would give way to the default that it is merged over.
+OmegaConf.register_new_resolver("required", _required, replace=True)
 
 
 def compose_config(overrides: Sequence[str]) -> TrainConfig:

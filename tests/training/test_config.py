@@ -46,7 +46,8 @@ def test_ablation_rows_go_on_top_of_the_paper(row):
 
 @pytest.mark.parametrize("name", sorted(file.stem for file in (CONFIGS / "experiment").glob("*.yaml")))
 def test_every_experiment_resolves(name):
-    config = compose_config([f"experiment={name}", *["data.options.motions=clips"] * (name == "bundled")])
+    inputs = "data.options.motions=clips", "recipes.pose.start=model"
+    config = compose_config([f"experiment={name}", *(inputs if name.startswith(("bundled", "realtime")) else ())])
     assert config.model.name in ("small", "paper", "realtime", "realtime_light")
 
 
@@ -59,6 +60,7 @@ def test_every_experiment_resolves(name):
         ("recipes.pose.batch_size=0", "batch_size"),
         ("+model.parts.pose.settings.sides=2", "sides"),
         ("pose", "key=value"),
+        ("experiment=bundled", "needs a value for data.options.motions"),
     ],
 )
 def test_misspelt_settings_are_refused(cli, override, cause):

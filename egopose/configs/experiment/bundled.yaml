@@ -1,43 +1,36 @@
 # @package _global_
-# The weights that ship with egopose, on one 80 GB GPU and 16 cores. Give the CMU clips as data.options.motions=DIR.
+# The first leg of the weights that ship with egopose. Give the folder of CMU clips as data.options.motions=DIR.
 defaults:
-  - override /model: realtime
+  - override /model: realtime_light
 
 data:
-  root: ${data_root}/synthetic-endless
-  options:
-    {endless: true, frames: 4800, seed: 1, motions: "???", height: 208, fps: 2, sequence_frames: 6, vary_lens: true}
+  root: ${data_root}/synthetic-large
+  options: {frames: 104000, seed: 1, motions: "${required:}", height: 192, vary_lens: true}
 
 sources:
   empty_rooms:
     name: synthetic
-    root: ${data_root}/synthetic-endless-empty-rooms
-    options: {render: true, endless: true, frames: 60, seed: 2, height: 208, sequence_frames: 6, wearer: false}
-
-trainer:
-  compile: true
-  workers: 15
-  prefetch: 8  # 20 GB of shared memory, so that rendering goes on while the network compiles
-  validations: 20
-  validation_frames: 960
+    root: ${data_root}/synthetic-empty-rooms
+    options: {render: true, frames: 2000, seed: 2, height: 192, wearer: false}
 
 recipes:
+  # Most samples are seen at half size, which is nearly three times as fast.
   pose:
     mix: {synthetic: 63, empty_rooms: 1}
-    steps: 40000
-    minutes: 25
-    batch_size: 768  # whole sequences of both sources
-    pool: {frames: 180000, reuse: null}
-    augment: {hue: 0.15, patches: 0.4}
-    scene_share: 0.2
-    loss: {scene: 4, scene_edges: 5}
-    optimizer:
+    image_side: 96
+    steps: 8400
+    batch_size: 96
+    optimizer: &optimizer
       lr: 2.5e-3
+      schedule: warm
       weight_decay: 0.05
-      # The first layers keep what photographs taught them, and the rest of the backbone forgets it slowly.
+      # The first three convolutions keep what photographs taught them, and need no gradients.
       lr_by_prefix:
-        pose/graph/pyramid/encoder: 1.5e-3
         pose/graph/pyramid/encoder/trunk/conv_stem: 0
         pose/graph/pyramid/encoder/trunk/bn1: 0
         pose/graph/pyramid/encoder/trunk/blocks/0: 0
-        pose/graph/pyramid/encoder/trunk/blocks/1: 5e-4
+  finetune:
+    mix: {synthetic: 63, empty_rooms: 1}
+    steps: 3100
+    batch_size: 64
+    optimizer: {<<: *optimizer, lr: 2e-3, schedule: cosine}

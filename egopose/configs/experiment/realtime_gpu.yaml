@@ -1,0 +1,43 @@
+# @package _global_
+# The realtime model in 25 minutes on one 80 GB GPU and 16 cores. Give the CMU clips as data.options.motions=DIR.
+defaults:
+  - override /model: realtime
+
+data:
+  root: ${data_root}/synthetic-endless
+  options:
+    {endless: true, frames: 4800, seed: 1, motions: "${required:}", height: 208, fps: 2, sequence_frames: 6, vary_lens: true}
+
+sources:
+  empty_rooms:
+    name: synthetic
+    root: ${data_root}/synthetic-endless-empty-rooms
+    options: {render: true, endless: true, frames: 60, seed: 2, height: 208, sequence_frames: 6, wearer: false}
+
+trainer:
+  compile: true
+  workers: 15
+  prefetch: 8  # 20 GB of shared memory, so that rendering goes on while the network compiles
+  validations: 20
+  validation_frames: 960
+
+recipes:
+  pose:
+    mix: {synthetic: 63, empty_rooms: 1}
+    steps: 40000
+    minutes: 25
+    batch_size: 768  # whole sequences of both sources
+    pool: {frames: 180000, reuse: null}
+    augment: {hue: 0.15, patches: 0.4}
+    scene_share: 0.2
+    loss: {scene: 4, scene_edges: 5}
+    optimizer:
+      lr: 2.5e-3
+      weight_decay: 0.05
+      # The first layers keep what photographs taught them, and the rest of the backbone forgets it slowly.
+      lr_by_prefix:
+        pose/graph/pyramid/encoder: 1.5e-3
+        pose/graph/pyramid/encoder/trunk/conv_stem: 0
+        pose/graph/pyramid/encoder/trunk/bn1: 0
+        pose/graph/pyramid/encoder/trunk/blocks/0: 0
+        pose/graph/pyramid/encoder/trunk/blocks/1: 5e-4
