@@ -1,5 +1,5 @@
 # @package _global_
-# The realtime model in 25 minutes on one 80 GB GPU and 16 cores. Give the CMU clips as data.options.motions=DIR.
+# The realtime model, sized for one 80 GB GPU and 16 cores. Give the CMU clips as data.options.motions=DIR.
 defaults:
   - override /model: realtime
 
