@@ -32,7 +32,7 @@ def data_set(work: Path) -> None:
 
 def video(work: Path, length: int) -> None:
     """The clip played back and forth, encoded once and then repeated."""
-    import av
+    import av  # only here, so that the other groups run on machines without FFmpeg
 
     from egopose.io.video import video_writer
 
