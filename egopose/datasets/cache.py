@@ -86,7 +86,7 @@ class FrameCache:
 
     def fill(self, index: Index, size: TrainingSize) -> "CachedFrames":
         """Decode what is not cached yet. Frames that cannot be read are reported and left out."""
-        framing = size.framing.fit, size.framing.ignore_affine, size.framing.lens.fingerprint()
+        framing = size.framing.fit, size.framing.ignore_affine, size.framing.fovea, size.framing.lens.fingerprint()
         settings = _digest((VERSION, self.decoding_settings(), framing, size.image, size.depth))
         keys = [_digest(settings + content) for content in self.content_digests(index.frames)]
         with self._connect() as database:

@@ -201,6 +201,24 @@ class EquisolidCamera(Camera):
         return 2 * (radius / 2).clamp(max=1 - 1e-6).asin()
 
 
+class FoveatedCamera(Camera):
+    """radius = f·asinh(angle / fovea): even within the fovea, and ever coarser beyond it. No real lens is like this."""
+
+    @classmethod
+    def create(cls, side: int, fovea: float, max_angle: float) -> Self:
+        """A square image that just holds the field. Angles are in radians."""
+        focal, middle = side / 2 / math.asinh(max_angle / fovea), (side - 1) / 2
+        return cls((side, side), *as_doubles([middle, middle], [[focal, 0], [0, focal]], [fovea], max_angle))
+
+    @staticmethod
+    def _radius(lens: Tensor, angle: Tensor) -> Tensor:
+        return (angle / lens[..., 0]).asinh()
+
+    @staticmethod
+    def _angle(lens: Tensor, radius: Tensor) -> Tensor:
+        return (lens[..., 0] * radius.sinh()).clamp(max=math.pi - 1e-3)
+
+
 class PinholeCamera(Camera):
     """radius = f·tan(angle)."""
 

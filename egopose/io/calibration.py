@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from egopose.errors import EgoposeError
 from egopose.geometry.calibrations import CALIBRATIONS
-from egopose.geometry.camera import Camera, EquisolidCamera, PinholeCamera, as_doubles
+from egopose.geometry.camera import Camera, EquisolidCamera, FoveatedCamera, PinholeCamera, as_doubles
 from egopose.geometry.fisheye import FisheyeCamera
 from egopose.io.files import MEBIBYTE, read_text
 from egopose.io.foreign_calibrations import Side, foreign_camera, read_xml, read_yaml
@@ -19,11 +19,16 @@ from egopose.io.records import Record, read_json, read_versioned, validate, writ
 Polynomial = Annotated[list[float], Field(min_length=2, max_length=64)]
 Row = Annotated[list[float], Field(min_length=3)]
 
-_CLASSES: dict[str, type[Camera]] = {"fisheye": FisheyeCamera, "equisolid": EquisolidCamera, "pinhole": PinholeCamera}
+_CLASSES: dict[str, type[Camera]] = {
+    "fisheye": FisheyeCamera,
+    "equisolid": EquisolidCamera,
+    "foveated": FoveatedCamera,
+    "pinhole": PinholeCamera,
+}
 
 
 class StoredCamera(Record):
-    kind: Literal["fisheye", "equisolid", "pinhole"]
+    kind: Literal["fisheye", "equisolid", "foveated", "pinhole"]
     size: tuple[Side, Side]
     centre: tuple[float, float]
     pixel_from_sensor: tuple[tuple[float, float], tuple[float, float]]
@@ -31,9 +36,11 @@ class StoredCamera(Record):
     max_angle: float
 
     @model_validator(mode="after")
-    def _has_polynomials(self) -> Self:
+    def _has_its_lens(self) -> Self:
         if self.kind == "fisheye" and (len(self.lens) < 4 or len(self.lens) % 2):
             raise ValueError("a fisheye's lens is two polynomials of one length")
+        if self.kind == "foveated" and not (len(self.lens) == 1 and self.lens[0] > 0):
+            raise ValueError("a foveated lens is one angle above zero")
         return self
 
     @classmethod

@@ -47,6 +47,8 @@ class Architecture(Record):
     ignore_affine: bool = False
     lens: Literal["sceneego", "globalegomocap", "egogta"] | None = None
     """The lens that frames are remapped to; by default that of the card's camera."""
+    fovea: Annotated[float, Field(ge=5, le=180)] | None = None
+    """With `fit: lens`, the degrees about the axis that are magnified, at the cost of the rim."""
 
 
 class Provenance(Record):

@@ -1,5 +1,6 @@
 """Turning frames and their maps into what a model looks at, and back."""
 
+import math
 from dataclasses import dataclass
 from threading import Lock
 
@@ -9,7 +10,7 @@ from cachetools import LRUCache, cached
 
 from egopose.errors import EgoposeError
 from egopose.geometry.calibrations import CALIBRATIONS
-from egopose.geometry.camera import Camera, Size
+from egopose.geometry.camera import Camera, FoveatedCamera, Size
 from egopose.io.images import Rgb
 from egopose.models.card import Architecture, Fit
 
@@ -80,6 +81,8 @@ class Framer:
     resizes: tuple[tuple[Size, int], ...]
     """Sizes, each with OpenCV's interpolation flag."""
     resampling: Resampling | None = None
+    oversamples: bool = False
+    """The resampling gives twice the size, to be halved: the rim of a foveated view would otherwise alias."""
 
     @staticmethod
     @cached(LRUCache(16), _by_cameras, Lock())
@@ -99,14 +102,17 @@ class Framer:
         while width >= 2 * size[0] and not (width % 2 or height % 2):
             width, height = width // 2, height // 2
             sizes.append((width, height))
+        if oversamples := isinstance(target, FoveatedCamera):
+            size, target = (width, height), target.resized((2 * target.size[0], 2 * target.size[1]))
         steps = tuple((step, cv2.INTER_AREA) for step in [*sizes, *[size] * (size != (width, height))])
-        return Framer(crops, steps, Resampling.between(source.resized(size), target))
+        return Framer(crops, steps, Resampling.between(source.resized(size), target), oversamples)
 
     def __call__(self, image: Rgb) -> Rgb:
         image = _central_square(image) if self.crops else image
         for size, method in self.resizes:
             image = cv2.resize(image, size, interpolation=method)
-        return self.resampling(image, smooth=True) if self.resampling else image
+        image = self.resampling(image, smooth=True) if self.resampling else image
+        return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) if self.oversamples else image
 
     def axis_matrix(self, axis: int, frame: Size) -> np.ndarray:
         """The crop and the resizes along x (0) or y (1), as a matrix."""
@@ -122,11 +128,12 @@ class Framing:
     fit: Fit
     lens: Camera
     ignore_affine: bool = False
+    fovea: float | None = None
 
     @staticmethod
     def of(architecture: Architecture, camera: Camera) -> "Framing":
         lens = CALIBRATIONS[architecture.lens] if architecture.lens else camera
-        return Framing(architecture.fit, lens, architecture.ignore_affine)
+        return Framing(architecture.fit, lens, architecture.ignore_affine, architecture.fovea)
 
     def remaps(self, source: Camera) -> bool:
         """A model that crops does so only with its own lens. Other lenses are first turned into that one."""
@@ -134,7 +141,10 @@ class Framing:
 
     def camera(self, source: Camera, size: Size) -> Camera:
         if self.fit == "lens":
-            return self.lens.centred(size[0]).resized(size)
+            view = self.lens.centred(size[0])
+            if self.fovea:
+                view = FoveatedCamera.create(size[0], math.radians(self.fovea), float(view.max_angle))
+            return view.resized(size)
         source = self.lens if self.remaps(source) else source
         source = source.without_skew() if self.ignore_affine else source
         return (source if self.fit == "whole" else source.central_square()).resized(size)
@@ -148,8 +158,11 @@ class Framing:
 
     def seen(self, source: Camera, size: Size) -> np.ndarray:
         """Which pixels of the framed view show part of the frame."""
-        resampling = self.framer(source, size).resampling
-        return ~resampling.unseen if resampling else np.ones(size[::-1], bool)
+        framer = self.framer(source, size)
+        if not framer.resampling:
+            return np.ones(size[::-1], bool)
+        unseen = framer.resampling.unseen
+        return ~(unseen.reshape(size[1], 2, size[0], 2).all((1, 3)) if framer.oversamples else unseen)
 
     def map(self, values: np.ndarray, map_camera: Camera, source: Camera, size: Size, outside: int = 0) -> np.ndarray:
         """Frame a mask or depth map that spans the image of `map_camera`, to go with a frame from `source`."""

@@ -124,7 +124,7 @@ class _Planner:
             "data": data,
             "seed": config.seed,
             "precision": config.trainer.precision,
-        }
+        } | config.model.model_dump(include={"fovea"}, exclude_defaults=True)
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
         folder = config.checkpoints / f"{config.model.name}-{name}-{digest}"
         if (folder / CARD).exists():

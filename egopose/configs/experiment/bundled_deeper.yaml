@@ -1,8 +1,10 @@
 # @package _global_
-# The last leg of the bundled weights, which adds the second pass. Give the result of experiment=bundled_endless
+# The fourth leg of the bundled weights, which adds the second pass. Give the result of experiment=bundled_endless
 # as recipes.pose.start=DIR, and the CMU clips as data.options.motions=DIR.
 defaults:
   - override /model: realtime
+
+model: {fovea: null}
 
 data:
   root: ${data_root}/synthetic-deeper

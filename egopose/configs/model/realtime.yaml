@@ -5,6 +5,7 @@ model:
   scene_input: own
   fit: lens
   lens: sceneego  # whatever the training data's, so that fine-tuning keeps it
+  fovea: 30  # the legs are then three quarters larger
   parts:
     pose:
       network: realtime

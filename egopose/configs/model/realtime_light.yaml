@@ -5,6 +5,7 @@ defaults:
 
 model:
   name: realtime_light
+  fovea: null
   parts:
     pose:
       settings: {second_pass: false, blocks: [2, 2]}
