@@ -9,12 +9,12 @@ import typer
 
 import egopose
 from egopose.datasets.registry import open_dataset
+from egopose.geometry.resampling import resample
 from egopose.geometry.skeleton import JOINT_NAMES, bone_lengths
 from egopose.inference.lens_check import check_lens
 from egopose.inference.smoothing import CausalFilter, smooth
 from egopose.inference.streaming import Result
 from egopose.io.images import read_rgb
-from egopose.models.framing import resample
 from egopose.synthesis.generator import synthesize
 from egopose.synthesis.layout import Split
 from egopose.terminal import show, table

@@ -24,7 +24,8 @@ def adapt(
     rig = hashlib.sha256(camera.fingerprint() + repr((mount, frames, motions, config.seed)).encode()).hexdigest()[:8]
     root, size = config.data_root / f"rig-{rig}", architecture.parts["pose"].image_size
     assert size is not None
-    synthesize(root, frames, config.seed, camera, motions, height=size[1], mount=mount, splits=("train", "val"))
+    height = size[1] * 4 // 3 if architecture.fovea else size[1]  # some detail for the magnified middle
+    synthesize(root, frames, config.seed, camera, motions, height=height, mount=mount, splits=("train", "val"))
     recipe = config.recipes["pose"].model_copy(update={"start": start.path})
     changes = {
         "model": architecture.model_copy(update={"name": "adapted"}),

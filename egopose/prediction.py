@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor
 
 from egopose.geometry.camera import Camera
+from egopose.geometry.resampling import resample_estimate
 from egopose.io.images import DepthMap, Rgb
 
 
@@ -20,6 +21,11 @@ class Maps:
     mask: Bool[np.ndarray, "height width"] | None = None
     depth_with_body: DepthMap | None = None
     scene_depth: DepthMap | None = None
+
+    def through(self, camera: Camera) -> "Maps":
+        """The maps in the pixels of another camera at the same place, such as the frame's."""
+        maps = self.mask, self.depth_with_body, self.scene_depth
+        return Maps(camera, *(None if each is None else resample_estimate(each, self.camera, camera) for each in maps))
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def test_the_python_page_runs(samples, capsys):
 def test_the_camera_tutorial_runs(cli, samples, bundled):
     """As written, but for a shorter adaptation."""
     from egopose.capture.boards import Board
-    from egopose.models.framing import resample
+    from egopose.geometry.resampling import resample
 
     lens = wide_lens(0.75)
     film(Board(9, 6), lens, board_poses(np.random.default_rng(1), 16))

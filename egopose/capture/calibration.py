@@ -14,9 +14,9 @@ from egopose.concurrency import prefetched
 from egopose.errors import EgoposeError, UnreadableFile
 from egopose.geometry.fisheye import FisheyeCamera
 from egopose.geometry.image_circle import find_image_circle
+from egopose.geometry.resampling import image_size
 from egopose.io.footage import Footage
 from egopose.io.images import Rgb
-from egopose.models.framing import image_size
 from egopose.terminal import progress, say
 
 MAX_FRAMES = 300

@@ -21,13 +21,14 @@ from egopose.errors import EgoposeError, UnreadableFile
 from egopose.geometry.camera import Camera
 from egopose.geometry.casting import Caster
 from egopose.geometry.depth import MAX_DEPTH
+from egopose.geometry.resampling import image_size, resample
 from egopose.io.arrays import write_arrays
 from egopose.io.calibration import write_calibration
 from egopose.io.files import atomic, list_files, require_vacant
 from egopose.io.footage import Footage, Shot, file_name
 from egopose.io.images import IMAGE_SUFFIXES, Rgb, read_mask, write_exr
 from egopose.io.meshes import write_mesh
-from egopose.models.framing import Framer, fit_camera, image_size, resample
+from egopose.models.framing import Framer, fit_camera
 from egopose.terminal import progress, say
 from egopose.viz.layout import scaled_to, tile
 from egopose.viz.maps import colour_depth

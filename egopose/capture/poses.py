@@ -11,9 +11,10 @@ from scipy.spatial.transform import Rotation
 
 from egopose.capture.boards import Board, BoardView
 from egopose.geometry.camera import Camera
+from egopose.geometry.resampling import image_size
 from egopose.geometry.rigid import Rigid, moved, rigid, vector_to_rigid
 from egopose.io.images import Rgb
-from egopose.models.framing import fit_camera, image_size
+from egopose.models.framing import fit_camera
 
 MAX_CORNER_ERROR = 2.0
 """Pixels, RMS."""

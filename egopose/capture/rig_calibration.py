@@ -13,10 +13,10 @@ from egopose.capture.registration import Surface, calibrate_by_board, fit_pairs,
 from egopose.capture.rig import Device, Rig
 from egopose.concurrency import prefetched
 from egopose.errors import EgoposeError
+from egopose.geometry.resampling import image_size
 from egopose.geometry.rigid import Rigid, mean_rigid, moved, separation
 from egopose.io.images import read_mask, read_rgb
 from egopose.io.tables import Row, read_table
-from egopose.models.framing import image_size
 from egopose.recordings.kinect import Kinect
 from egopose.recordings.layout import HEADSET
 from egopose.terminal import progress, say

@@ -21,6 +21,7 @@ from egopose.datasets.layouts import OWN_CAMERA, frame_number, leg_bone_length, 
 from egopose.errors import EgoposeError, UnreadableFile
 from egopose.geometry.camera import Camera
 from egopose.geometry.distorted import DistortedCamera
+from egopose.geometry.resampling import image_size
 from egopose.geometry.rigid import Rigid, mean_rigid, moved, separation
 from egopose.io.calibration import find_camera, write_calibration
 from egopose.io.files import atomic, require_vacant
@@ -28,7 +29,7 @@ from egopose.io.foreign_calibrations import Side, read_yaml
 from egopose.io.images import read_rgb
 from egopose.io.poses import read_joints
 from egopose.io.records import Record, validate, write_json
-from egopose.models.framing import fit_camera, image_size
+from egopose.models.framing import fit_camera
 from egopose.recordings.kinect import CameraMatrix, Distortion, Transform
 from egopose.terminal import progress, say
 from egopose.viz.layout import scaled_to, tile

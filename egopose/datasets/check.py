@@ -14,10 +14,10 @@ from egopose.datasets.reader import FrameRef, Index, Reader
 from egopose.datasets.sample import MAP_LABELS, Sample
 from egopose.errors import UnreadableFile
 from egopose.geometry.depth import MAX_DEPTH
+from egopose.geometry.resampling import image_size
 from egopose.geometry.skeleton import JOINT_NAMES, STANDARD_BONE_LENGTHS, bone_lengths
 from egopose.io.files import sha256
 from egopose.io.images import Rgb
-from egopose.models.framing import image_size
 from egopose.synthesis.layout import Split
 from egopose.viz.layout import captioned, scaled_to, tile
 from egopose.viz.maps import colour_depth, tint_mask

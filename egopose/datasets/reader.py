@@ -15,10 +15,11 @@ from egopose.datasets.sample import BodyLabels, Label, Sample
 from egopose.errors import EgoposeError
 from egopose.geometry.camera import Camera
 from egopose.geometry.depth import clean_depth
+from egopose.geometry.resampling import image_size
 from egopose.io.images import DepthMap, read_exr, read_rgb
 from egopose.io.records import Record, validate
 from egopose.models.crops import Crop
-from egopose.models.framing import fit_camera, image_size
+from egopose.models.framing import fit_camera
 from egopose.synthesis.layout import Split
 
 SPLITS: tuple[Split, ...] = ("train", "val", "test")

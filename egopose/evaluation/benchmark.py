@@ -17,8 +17,8 @@ from egopose.evaluation.body_metrics import BODY_METRICS, body_errors
 from egopose.evaluation.scores import Scores
 from egopose.evaluation.statistics import frame_sharpness, readable_image
 from egopose.geometry.camera import Camera
+from egopose.geometry.resampling import image_size
 from egopose.io.images import Rgb
-from egopose.models.framing import image_size
 from egopose.recordings.detections import Box
 from egopose.synthesis.layout import Split
 from egopose.terminal import progress, table

@@ -17,8 +17,8 @@ from egopose.evaluation.pose_metrics import POSE_METRICS
 from egopose.evaluation.scene_metrics import SCENE_METRICS, visibility
 from egopose.evaluation.scores import METRICS, Scores, score_poses
 from egopose.geometry.depth import MAX_DEPTH
+from egopose.geometry.resampling import image_size, resample, resample_estimate
 from egopose.geometry.skeleton import JOINT_COUNT
-from egopose.models.framing import image_size, resample
 from egopose.prediction import Frame, Maps, Prediction, Predictor
 from egopose.synthesis.layout import Split
 from egopose.terminal import progress, say
@@ -166,8 +166,8 @@ def _map_scores(sample: Sample, predicted: Maps) -> dict[str, float]:
 
     def pair(ours: np.ndarray, truth: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         camera = sample.camera.resized(image_size(truth))
-        looked_at = resample(np.ones_like(ours, bool) if ours.dtype == bool else ours > 0, predicted.camera, camera)
-        moved = resample(ours, predicted.camera, camera)
+        moved = resample_estimate(ours, predicted.camera, camera)
+        looked_at = resample(np.ones_like(ours), predicted.camera, camera) if ours.dtype == bool else moved > 0
         return torch.from_numpy(moved)[None], torch.from_numpy(truth * looked_at)[None]
 
     body, scores = sample.maps().mask, {}

@@ -8,9 +8,10 @@ import trimesh
 
 from egopose.errors import EgoposeError, UnreadableFile
 from egopose.geometry.camera import PinholeCamera
+from egopose.geometry.resampling import image_size
 from egopose.io.images import Rgb, read_rgb
 from egopose.io.meshes import read_mesh
-from egopose.models.framing import fit_camera, image_size
+from egopose.models.framing import fit_camera
 from egopose.recordings.layout import HEADSET, ROLES, Role
 from egopose.recordings.recording import Recording
 from egopose.terminal import say

@@ -14,12 +14,13 @@ from torch import Tensor
 from egopose.errors import EgoposeError
 from egopose.geometry.camera import Camera, Size, roll
 from egopose.geometry.depth import MAX_DEPTH, clean_depth
+from egopose.geometry.resampling import image_size
 from egopose.inference.engines import Engine
 from egopose.inference.lens_check import check_lens
 from egopose.io.images import DepthMap, Rgb, as_rgb, read_shrunk
 from egopose.models.card import PartName
 from egopose.models.folder import ModelFolder
-from egopose.models.framing import Framer, Framing, fit_camera, image_size
+from egopose.models.framing import Framer, Framing, fit_camera
 from egopose.models.pipeline import SceneMaps
 from egopose.prediction import Frame, Maps, Prediction
 
@@ -79,8 +80,9 @@ class Estimator:
     def _spare_resolution(self, camera: Camera) -> float:
         """Models that only crop were trained on one way of shrinking, and get the whole frame."""
         if (key := camera.fingerprint()) not in self._spare:
-            # The last halving is left to the framer, whose filter the decoder's does not match.
-            spare = float(camera.focal() / self.setup(camera).view.focal()) / 2
+            # The last halving is left to the framer, whose filter the decoder's does not match. Most of a
+            # foveated view has that much to spare as it is.
+            spare = float(camera.focal() / self.setup(camera).view.focal()) / (1 if self.framing.fovea else 2)
             self._spare[key] = spare if self.framing.fit == "lens" else 1
         return self._spare[key]
 

@@ -13,10 +13,11 @@ from torch.nn import functional
 from egopose.errors import EgoposeError
 from egopose.extras import require
 from egopose.geometry.camera import Camera
+from egopose.geometry.resampling import image_size
 from egopose.geometry.skeleton import JOINT_NAMES
 from egopose.inference.estimator import Estimator
 from egopose.io.files import atomic, require_vacant
-from egopose.models.framing import Framer, image_size
+from egopose.models.framing import Framer
 from egopose.models.pipeline import SceneMaps
 
 TOLERANCE = 0.001
@@ -36,6 +37,7 @@ class _Framing(nn.Module):
         self.register_buffer("rows", rows)
         self.register_buffer("columns", columns.T)
         self.resampling, self.size = framer.resampling, (len(columns), len(rows))
+        self.oversamples = framer.oversamples
 
     def forward(self, image: Tensor) -> Tensor:
         view = self.rows @ (image.permute(0, 3, 1, 2).float() @ self.columns)
@@ -44,7 +46,7 @@ class _Framing(nn.Module):
             grid = torch.from_numpy(grid[None].astype(np.float32))
             view = functional.grid_sample(view, grid, padding_mode="border", align_corners=False)
             view = view * torch.from_numpy(~self.resampling.unseen)
-        return view.permute(0, 2, 3, 1)
+        return (functional.avg_pool2d(view, 2) if self.oversamples else view).permute(0, 2, 3, 1)
 
 
 class _WholeModel(nn.Module):

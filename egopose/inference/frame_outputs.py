@@ -7,12 +7,12 @@ import torch
 
 from egopose.geometry.camera import Camera
 from egopose.geometry.depth import depth_to_points
+from egopose.geometry.resampling import image_size, resample, resample_estimate
 from egopose.inference.output_folder import OutputFolder
 from egopose.inference.streaming import Result
 from egopose.io.files import write_bytes
 from egopose.io.footage import file_name
 from egopose.io.images import Rgb, write_exr, write_image
-from egopose.models.framing import image_size, resample
 from egopose.viz.layout import captioned, scaled_to, tile
 from egopose.viz.maps import colour_depth, tint_mask
 from egopose.viz.scene import draw_scene
@@ -28,13 +28,13 @@ def write_frame_outputs(result: Result, kinds: list[str], folder: OutputFolder, 
     if "pictures" in kinds:
         write_image(folder.file("pictures") / _with_suffix(name, ".jpg"), picture(result))
     if "masks" in kinds and maps.mask is not None:
-        body = resample(maps.mask.view(np.uint8) * np.uint8(255), maps.camera, result.frame.camera, smooth=True) > 127
+        body = resample_estimate(maps.mask, maps.camera, result.frame.camera)
         write_image(folder.file("masks") / name, body[..., None] * np.array([255, 0, 0], np.uint8))
     depth = maps.depth_with_body if maps.scene_depth is None else maps.scene_depth
     if "depth" in kinds and depth is not None:
         width, height = calibration.size
         whole_frame = calibration.resized((round(width * DEPTH_HEIGHT / height), DEPTH_HEIGHT))
-        write_exr(folder.file("depth") / f"{name}.exr", resample(depth, maps.camera, whole_frame))
+        write_exr(folder.file("depth") / f"{name}.exr", resample_estimate(depth, maps.camera, whole_frame))
     if "points" in kinds and depth is not None:
         import trimesh  # slow to import
 
@@ -64,11 +64,12 @@ def picture(result: Result) -> Rgb:
         if joints is None
         else draw_pose(image, joints, camera)
     }
-    if maps.mask is not None:
-        panels["mask"] = tint_mask(image, resample(maps.mask, maps.camera, camera))
-    for title, depth in (("scene depth", maps.scene_depth), ("depth with body", maps.depth_with_body)):
+    shown = maps.through(camera)
+    if shown.mask is not None:
+        panels["mask"] = tint_mask(image, shown.mask)
+    for title, depth in (("scene depth", shown.scene_depth), ("depth with body", shown.depth_with_body)):
         if depth is not None and "scene depth" not in panels:
-            panels[title] = colour_depth(resample(depth, maps.camera, camera))
+            panels[title] = colour_depth(depth)
     view = resample(image, camera, maps.camera.resized((PICTURE_HEIGHT,) * 2), smooth=True)
     panels["3D"] = draw_scene(joints, maps, view, PICTURE_HEIGHT)
     pictures = [captioned(panel, title) for title, panel in panels.items()]

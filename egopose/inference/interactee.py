@@ -11,11 +11,12 @@ from egopose.bodies.model import Bodies, BodyParameters
 from egopose.bodies.registry import body_model
 from egopose.errors import EgoposeError
 from egopose.geometry.camera import Camera, PinholeCamera
+from egopose.geometry.resampling import image_size
 from egopose.inference.engines import build_engine
 from egopose.io.images import Rgb, as_rgb
 from egopose.models.crops import Crop
 from egopose.models.folder import ModelFolder
-from egopose.models.framing import Framing, fit_camera, image_size
+from egopose.models.framing import Framing, fit_camera
 from egopose.recordings.detections import Box
 
 

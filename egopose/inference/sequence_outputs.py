@@ -8,6 +8,7 @@ import torch
 from egopose.concurrency import prefetched
 from egopose.errors import EgoposeError, UnreadableFile
 from egopose.geometry.camera import Camera
+from egopose.geometry.resampling import image_size
 from egopose.inference.frame_outputs import PICTURE_HEIGHT, coloured_points
 from egopose.inference.output_folder import OutputFolder
 from egopose.inference.smoothing import MAX_GAP, steady_lengths
@@ -17,7 +18,7 @@ from egopose.io.files import write_bytes
 from egopose.io.footage import Footage, Shot
 from egopose.io.images import Rgb
 from egopose.io.poses import Poses
-from egopose.models.framing import fit_camera, image_size
+from egopose.models.framing import fit_camera
 from egopose.terminal import progress
 from egopose.viz.layout import captioned, scaled_to
 from egopose.viz.page import MAX_SCENES, SCENE_SIDE, view_page

@@ -9,9 +9,9 @@ from jaxtyping import Float
 
 from egopose.geometry.camera import Camera, PinholeCamera
 from egopose.geometry.distorted import camera_matrix
+from egopose.geometry.resampling import image_size
 from egopose.geometry.rigid import looking_along
 from egopose.io.images import Rgb
-from egopose.models.framing import image_size
 
 CROP_SIDE = 256
 

@@ -11,12 +11,9 @@ from cachetools import LRUCache, cached
 from egopose.errors import EgoposeError
 from egopose.geometry.calibrations import CALIBRATIONS
 from egopose.geometry.camera import Camera, FoveatedCamera, Size
+from egopose.geometry.resampling import Resampling, by_cameras, resample
 from egopose.io.images import Rgb
 from egopose.models.card import Architecture, Fit
-
-
-def image_size(image: np.ndarray) -> Size:
-    return image.shape[1], image.shape[0]
 
 
 def fit_camera(camera: Camera, size: Size, subject: object = "The image") -> Camera:
@@ -29,42 +26,6 @@ def fit_camera(camera: Camera, size: Size, subject: object = "The image") -> Cam
         f"{subject} is {size[0]}×{size[1]} and the calibration is for {camera.size[0]}×{camera.size[1]}; give the "
         "whole frame, its central square or a scaled copy, or pass the camera that took it."
     )
-
-
-def _by_cameras(*cameras: Camera) -> tuple[bytes, ...]:
-    return tuple(camera.fingerprint() for camera in cameras)
-
-
-@cached(LRUCache(16), _by_cameras, Lock())
-def _source_pixels(source: Camera, target: Camera) -> tuple[np.ndarray, np.ndarray]:
-    """Where each target pixel lies in the source, and which ones lie nowhere."""
-    rays = target.pixel_rays()
-    pixels = source.project(rays)
-    return pixels.numpy(), ~(target.sees(rays) & source.sees(rays) & source.contains(pixels)).numpy()
-
-
-@dataclass(frozen=True)
-class Resampling:
-    """What one camera would see from the place of another. Ray distance is the same through every lens."""
-
-    pixels: np.ndarray
-    unseen: np.ndarray
-
-    @staticmethod
-    def between(source: Camera, target: Camera) -> "Resampling":
-        return Resampling(*_source_pixels(source, target))
-
-    def __call__(self, image: np.ndarray, smooth: bool = False, outside: int = 0) -> np.ndarray:
-        if image.dtype == bool:
-            return self(image.view(np.uint8)).view(bool)
-        method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST
-        result = cv2.remap(image, self.pixels, None, method, borderMode=cv2.BORDER_REPLICATE)
-        return cv2.copyTo(np.full_like(result, outside), self.unseen.view(np.uint8), result)
-
-
-def resample(image: np.ndarray, source: Camera, target: Camera, smooth: bool = False, outside: int = 0) -> np.ndarray:
-    """`image` spans the view of `source`, at any resolution."""
-    return Resampling.between(source.resized(image_size(image)), target)(image, smooth, outside)
 
 
 def _central_square(image: np.ndarray) -> np.ndarray:
@@ -85,11 +46,11 @@ class Framer:
     """The resampling gives twice the size, to be halved: the rim of a foveated view would otherwise alias."""
 
     @staticmethod
-    @cached(LRUCache(16), _by_cameras, Lock())
+    @cached(LRUCache(16), by_cameras, Lock())
     def between(source: Camera, target: Camera) -> "Framer":
         # Cropping makes a frame and its central square the same input, but must not cost real field.
         coarse = target.resized((48, 48))
-        whole, square = ((~_source_pixels(view, coarse)[1]).sum() for view in (source, source.central_square()))
+        whole, square = ((~Resampling.between(view, coarse).unseen).sum() for view in (source, source.central_square()))
         crops = bool(square >= 0.93 * whole)
         source = source.central_square() if crops else source
         scale = min(1.0, float(target.focal() / source.focal()))
@@ -103,7 +64,8 @@ class Framer:
             width, height = width // 2, height // 2
             sizes.append((width, height))
         if oversamples := isinstance(target, FoveatedCamera):
-            size, target = (width, height), target.resized((2 * target.size[0], 2 * target.size[1]))
+            target = target.resized((2 * target.size[0], 2 * target.size[1]))
+            size = (width, height) if width < 2 * size[0] else size
         steps = tuple((step, cv2.INTER_AREA) for step in [*sizes, *[size] * (size != (width, height))])
         return Framer(crops, steps, Resampling.between(source.resized(size), target), oversamples)
 
@@ -158,11 +120,7 @@ class Framing:
 
     def seen(self, source: Camera, size: Size) -> np.ndarray:
         """Which pixels of the framed view show part of the frame."""
-        framer = self.framer(source, size)
-        if not framer.resampling:
-            return np.ones(size[::-1], bool)
-        unseen = framer.resampling.unseen
-        return ~(unseen.reshape(size[1], 2, size[0], 2).all((1, 3)) if framer.oversamples else unseen)
+        return self.framer(source, size)(np.full(source.size[::-1], 255, np.uint8)) > 128
 
     def map(self, values: np.ndarray, map_camera: Camera, source: Camera, size: Size, outside: int = 0) -> np.ndarray:
         """Frame a mask or depth map that spans the image of `map_camera`, to go with a frame from `source`."""

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from egopose import Camera, EquisolidCamera, FisheyeCamera, PinholeCamera
 from egopose.geometry.calibrations import CALIBRATIONS
-from egopose.geometry.camera import roll
+from egopose.geometry.camera import FoveatedCamera, roll
 from egopose.geometry.fisheye import odd_polynomial
 
 SCENEEGO = CALIBRATIONS["sceneego"]
@@ -16,7 +16,8 @@ SKEWED = FisheyeCamera.from_lens(
     (900, 700), (440, 360), np.array([[200, 0.4], [0.3, 203]]), lambda a: odd_polynomial(a, [0.03, -0.01])
 )
 PINHOLE = PinholeCamera.create((640, 480), (500, 510), (321, 239))
-cameras = st.sampled_from([SCENEEGO, SKEWED, EquisolidCamera.create((640, 512), 180, 200), PINHOLE])
+FOVEATED = FoveatedCamera.create(192, math.radians(30), math.radians(100))
+cameras = st.sampled_from([SCENEEGO, SKEWED, EquisolidCamera.create((640, 512), 180, 200), PINHOLE, FOVEATED])
 
 
 @st.composite

@@ -10,9 +10,9 @@ from egopose import EgoposeError, EquisolidCamera, FisheyeCamera
 from egopose.datasets.registry import open_dataset
 from egopose.evaluation.protocol import Protocol
 from egopose.geometry.camera import roll
+from egopose.geometry.resampling import resample
 from egopose.geometry.skeleton import bone_lengths
 from egopose.io.images import read_rgb
-from egopose.models.framing import resample
 from egopose.synthesis.generator import synthesize
 
 
@@ -73,7 +73,7 @@ def test_a_camera_on_its_side(bundled, frames):
     assert millimetres(turned.joints @ roll(np.pi / 2).float().T, upright.joints) < 3
     u, v = upright.pixels.T
     assert (turned.pixels - torch.stack([v, 1023 - u], 1)).norm(dim=-1).mean() < 2
-    masks = [resample(found.maps.mask, found.maps.camera, camera) for found in (upright, turned)]
+    masks = [found.maps.through(camera).mask for found in (upright, turned)]
     assert (np.rot90(masks[0]) == masks[1]).mean() > 0.99
 
 
