@@ -52,9 +52,9 @@ def resample(image: np.ndarray, source: Camera, target: Camera, smooth: bool = F
 
 def resample_estimate(values: np.ndarray, source: Camera, target: Camera) -> np.ndarray:
     """A network's coarse mask or depth, interpolated. Zero depth is unknown, and stays out of its neighbours."""
-    share = resample((values > 0) * np.float32(1), source, target, smooth=True)
-    if values.dtype == bool:
-        return share >= 0.5
-    total = resample(values, source, target, smooth=True)
-    # So small a share fills the half pixel by which a coarse map falls short of a round field.
-    return np.divide(total, share, out=np.zeros_like(total), where=share > 0.1)
+    present = (values > 0) * np.float32(1)
+    if values.dtype == bool:  # blurred, or its outline would keep the steps of its pixels
+        return resample(cv2.GaussianBlur(present, (3, 3), 0), source, target, smooth=True) >= 0.5
+    total, share = (resample(each, source, target, smooth=True) for each in (values, present))
+    # Any known neighbour will do, which fills the steps by which a coarse map falls short of a round field.
+    return np.divide(total, share, out=np.zeros_like(total), where=share > 0)

@@ -41,7 +41,7 @@ class Setup:
     """The caller's camera, in the frame in which the model thinks."""
     view: Camera
     framers: dict[PartName, Framer]
-    seen: dict[Size, np.ndarray] = field(default_factory=dict)
+    seen: dict[tuple[str, Size], np.ndarray] = field(default_factory=dict)
 
 
 class Estimator:
@@ -174,14 +174,15 @@ class Estimator:
         """Blank wherever the view shows nothing of the frame."""
         maps, shows_wearer = Maps(setup.view.rolled(-self._roll) if self._roll else setup.view), True
         for name, values in found.items():
-            size = image_size(values)
-            if size not in setup.seen:
-                setup.seen[size] = self.framing.seen(setup.upright, size)
+            if (key := (name, image_size(values))) not in setup.seen:
+                # A mask cannot say "unknown", so it runs a pixel past the rim, or resampling would eat into it.
+                setup.seen[key] = self.framing.seen(setup.upright, key[1], margin=int(name == "mask"))
+            seen = setup.seen[key]
             if name == "mask":
-                shows_wearer = bool(values[setup.seen[size]].mean() >= MIN_BODY_SHARE)
+                shows_wearer = bool(values[seen].mean() >= MIN_BODY_SHARE)
             else:
                 values = np.where(values == 0, values, values.clip(_NEAREST_DEPTH, MAX_DEPTH))
-            maps = replace(maps, **{name: values * setup.seen[size]})
+            maps = replace(maps, **{name: values * seen})
         return maps, shows_wearer
 
 

@@ -55,23 +55,21 @@ def coloured_points(result: Result, depth: np.ndarray) -> tuple[np.ndarray, np.n
 
 def picture(result: Result) -> Rgb:
     """The skeleton, the mask, the scene's depth, and a view from outside."""
-    prediction, maps = result.prediction, result.prediction.maps
-    image = scaled_to(result.frame.image, PICTURE_HEIGHT)
+    prediction, image = result.prediction, scaled_to(result.frame.image, PICTURE_HEIGHT)
     camera = result.frame.camera.resized(image_size(image))
+    maps = prediction.maps.through(camera)
     joints = prediction.joints if prediction.shows_wearer else None
     panels = {
         "pose" if prediction.shows_wearer else "no wearer": image
         if joints is None
         else draw_pose(image, joints, camera)
     }
-    shown = maps.through(camera)
-    if shown.mask is not None:
-        panels["mask"] = tint_mask(image, shown.mask)
-    for title, depth in (("scene depth", shown.scene_depth), ("depth with body", shown.depth_with_body)):
+    if maps.mask is not None:
+        panels["mask"] = tint_mask(image, maps.mask)
+    for title, depth in (("scene depth", maps.scene_depth), ("depth with body", maps.depth_with_body)):
         if depth is not None and "scene depth" not in panels:
             panels[title] = colour_depth(depth)
-    view = resample(image, camera, maps.camera.resized((PICTURE_HEIGHT,) * 2), smooth=True)
-    panels["3D"] = draw_scene(joints, maps, view, PICTURE_HEIGHT)
+    panels["3D"] = draw_scene(joints, maps, image, PICTURE_HEIGHT)
     pictures = [captioned(panel, title) for title, panel in panels.items()]
     return tile([pictures[start : start + 2] for start in range(0, len(pictures), 2)], PICTURE_HEIGHT)
 

@@ -18,7 +18,7 @@ from egopose.viz.skeleton import draw_pose
 _EYE = torch.tensor([2.3, -2.1, -0.3])
 _TARGET = torch.tensor([0.0, 0.0, 0.9])
 _SCENE_RADIUS = 1.8
-_POINTS_ACROSS = 320
+_POINTS_DOWN = 320
 _BACKGROUND = 24
 _HIDDEN_COLOUR = (150, 110, 130)
 
@@ -31,7 +31,7 @@ def draw_scene(joints: Float[Tensor, "15 3"] | None, maps: Maps, view: Rgb, side
     viewer = PinholeCamera.create((side, side), (1.15 * side,) * 2, (side / 2,) * 2)
     picture = np.full((side, side, 3), _BACKGROUND, np.uint8)
     if maps.scene_depth is not None:
-        size = (_POINTS_ACROSS,) * 2
+        size = round(_POINTS_DOWN * view.shape[1] / len(view)), _POINTS_DOWN
         known = resize_maps(torch.from_numpy(maps.scene_depth > 0).float()[None], size, "bilinear")[0] > 0.999
         depth = resize_maps(torch.from_numpy(maps.scene_depth)[None], size, "bilinear")[0] * known
         points, valid = depth_to_points(depth, maps.camera)

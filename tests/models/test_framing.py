@@ -56,3 +56,10 @@ def test_coarse_maps_fill_the_frames_field_smoothly():
     errors = np.abs(maps.scene_depth - slope(frame))[known]
     assert np.median(errors) < 0.001 and errors.max() < 0.1  # the nearest cell would be 0.005 off, and zeros far more
     assert (maps.mask == (slope(frame) < 1.5)).mean() > 0.995
+
+
+def test_a_mask_reaches_the_rim_of_the_frame():
+    frame = LENS.resized((640, 512))
+    everything = Maps(FOVEATED.camera(LENS, SIZE), FOVEATED.seen(LENS, SIZE, margin=1))
+    field = frame.within_circle().sees(frame.pixel_rays()).numpy()
+    assert (everything.through(frame).mask == field).mean() > 0.998
