@@ -22,6 +22,20 @@ def masked_mean(values: Tensor, valid: Bool[Tensor, "..."]) -> Tensor:
     return (values * valid).sum() / valid.expand_as(values).sum().clamp(min=1)
 
 
+def cell_areas(camera: Camera, maps: Map) -> Map:
+    """How much of an equidistant fisheye's frame each cell covers, against a mean of one inside the field.
+
+    Maps are used and scored in the frame, most of which a foveated view squeezes into its rim.
+    """
+    rays = camera.resized(map_size(maps)).pixel_rays().expand(len(maps), -1, -1, -1)
+    angles = torch.atan2(rays[..., :2].norm(dim=-1), rays[..., 2])
+    places = functional.normalize(rays[..., :2], dim=-1) * angles[..., None]
+    down, across = torch.gradient(places, dim=(1, 2))
+    areas = (across[..., 0] * down[..., 1] - across[..., 1] * down[..., 0]).abs()
+    inside = angles < camera.max_angle.float().reshape(-1, 1, 1)
+    return (areas / masked_mean(areas, inside)).where(inside, 1)
+
+
 def sobel(depth: Map) -> Float[Tensor, "2 batch height width"]:
     """Unnormalised gradients along x and y, with zero padding."""
     padded = functional.pad(depth, (1, 1, 1, 1))
@@ -45,7 +59,7 @@ def hu_depth_losses(predicted: Map, truth: Map) -> dict[str, Tensor]:
     }
 
 
-def log_depth_losses(predicted: Map, truth: Map) -> dict[str, Tensor]:
+def log_depth_losses(predicted: Map, truth: Map, areas: Map | float = 1) -> dict[str, Tensor]:
     """The relative error, and how that of log depth changes over one and four pixels, which keeps edges sharp."""
     valid = truth > 0
     error = predicted.log() - truth.where(valid, 1).log()
@@ -60,17 +74,21 @@ def log_depth_losses(predicted: Map, truth: Map) -> dict[str, Tensor]:
     ]
     # Near the truth this is the relative error, in which to overlook a near thing costs more than to imagine one.
     relative = error.clamp(max=1).expm1().abs() + (error - 1).clamp(min=0)
-    return {"scene": masked_mean(relative, valid), "scene_edges": torch.stack(edges).mean()}
+    return {"scene": masked_mean(relative * areas, valid), "scene_edges": torch.stack(edges).mean()}
 
 
-def mask_losses(logits: Map, mask: UInt8[Tensor, "batch rows columns"]) -> dict[str, Tensor]:
+def mask_losses(logits: Map, mask: UInt8[Tensor, "batch rows columns"], areas: Map | float = 1) -> dict[str, Tensor]:
     """Against the share of each cell that the body covers: binary cross-entropy, and one minus a soft IoU."""
     labelled = mask != UNLABELLED
     labels = torch.stack([(mask > 0) & labelled, labelled], 1).float()
     body, weight = functional.adaptive_avg_pool2d(labels, map_size(logits)[::-1]).unbind(1)
     entropy, ours = functional.binary_cross_entropy_with_logits(logits, body, reduction="none"), logits.sigmoid()
-    wrong, union = ((values * (weight == 1)).sum((1, 2)) for values in ((ours - body).abs(), ours.maximum(body)))
-    return {"mask": masked_mean(entropy, weight == 1), "overlap": masked_mean(wrong / (union + 1), body.any(2).any(1))}
+    known = weight == 1
+    wrong, union = ((values * areas * known).sum((1, 2)) for values in ((ours - body).abs(), ours.maximum(body)))
+    return {
+        "mask": masked_mean(entropy * areas, known),
+        "overlap": masked_mean(wrong / (union + 1), body.any(2).any(1)),
+    }
 
 
 def segmentation_loss(

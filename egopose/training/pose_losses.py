@@ -9,7 +9,7 @@ from egopose.geometry.contact import distance_behind
 from egopose.geometry.sampling import map_size, resize_maps
 from egopose.geometry.skeleton import bone_lengths
 from egopose.networks.pose import PoseOutput
-from egopose.training.losses import heatmap_loss, log_depth_losses, mask_losses, masked_mean, volume_loss
+from egopose.training.losses import cell_areas, heatmap_loss, log_depth_losses, mask_losses, masked_mean, volume_loss
 
 CONFIDENT_WITHIN = 0.1
 """A learnt confidence is the probability that the joint is within this many metres."""
@@ -40,7 +40,7 @@ def pose_losses(output: PoseOutput, batch: Batch) -> dict[str, Tensor]:
         close = ((errors < CONFIDENT_WITHIN) & known).float()
         terms["confidence"] = functional.binary_cross_entropy_with_logits(output.confidence_logits, close)
     if output.mask_logits is not None:
-        terms |= mask_losses(output.mask_logits, batch.mask)
+        terms |= mask_losses(output.mask_logits, batch.mask, cell_areas(batch.camera, output.mask_logits))
     if output.body_depth is not None:
         mask, depth = (resize_maps(maps, map_size(output.body_depth)) for maps in (batch.mask, batch.depth_with_body))
         on_body = (mask > 0) & (mask != UNLABELLED) & (depth > 0)
@@ -48,7 +48,8 @@ def pose_losses(output: PoseOutput, batch: Batch) -> dict[str, Tensor]:
     if output.floor is not None:
         terms["floor"] = masked_mean((output.floor - batch.floor).norm(dim=-1), batch.floor.any(-1))
     if output.scene_depth is not None:
-        terms |= log_depth_losses(output.scene_depth, resize_maps(batch.scene_depth, map_size(output.scene_depth)))
+        depth = resize_maps(batch.scene_depth, map_size(output.scene_depth))
+        terms |= log_depth_losses(output.scene_depth, depth, cell_areas(batch.camera, depth))
         ours, theirs = (distance_behind(pose, batch.scene_depth, batch.camera) for pose in (output.joints, truth))
         # A foot under a table is behind a surface without being inside it.
         terms["penetration"] = masked_mean(ours.clamp(0, 0.3), known & (theirs < 0))
