@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor
 
 from egopose.geometry.camera import Camera
-from egopose.geometry.resampling import resample_estimate
+from egopose.geometry.resampling import resample, resample_estimate
 from egopose.io.images import DepthMap, Rgb
 
 
@@ -21,11 +21,17 @@ class Maps:
     mask: Bool[np.ndarray, "height width"] | None = None
     depth_with_body: DepthMap | None = None
     scene_depth: DepthMap | None = None
+    interpolates: bool = True
+    """Else the nearest cell is taken, as SceneEgo's authors do with the maps of their weights."""
+
+    def moved(self, values: np.ndarray, camera: Camera) -> np.ndarray:
+        """One of the maps, in the pixels of another camera at the same place, such as the frame's."""
+        return (resample_estimate if self.interpolates else resample)(values, self.camera, camera)
 
     def through(self, camera: Camera) -> "Maps":
-        """The maps in the pixels of another camera at the same place, such as the frame's."""
+        """All the maps, moved."""
         maps = self.mask, self.depth_with_body, self.scene_depth
-        return Maps(camera, *(None if each is None else resample_estimate(each, self.camera, camera) for each in maps))
+        return Maps(camera, *(None if each is None else self.moved(each, camera) for each in maps), self.interpolates)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from egopose.evaluation.pose_metrics import POSE_METRICS
 from egopose.evaluation.scene_metrics import SCENE_METRICS, visibility
 from egopose.evaluation.scores import METRICS, Scores, score_poses
 from egopose.geometry.depth import MAX_DEPTH
-from egopose.geometry.resampling import image_size, resample, resample_estimate
+from egopose.geometry.resampling import image_size, resample
 from egopose.geometry.skeleton import JOINT_COUNT
 from egopose.prediction import Frame, Maps, Prediction, Predictor
 from egopose.synthesis.layout import Split
@@ -166,7 +166,7 @@ def _map_scores(sample: Sample, predicted: Maps) -> dict[str, float]:
 
     def pair(ours: np.ndarray, truth: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         camera = sample.camera.resized(image_size(truth))
-        moved = resample_estimate(ours, predicted.camera, camera)
+        moved = predicted.moved(ours, camera)
         looked_at = resample(np.ones_like(ours), predicted.camera, camera) if ours.dtype == bool else moved > 0
         return torch.from_numpy(moved)[None], torch.from_numpy(truth * looked_at)[None]
 

@@ -172,7 +172,8 @@ class Estimator:
 
     def _maps(self, found: dict[str, np.ndarray], setup: Setup) -> tuple[Maps, bool]:
         """Blank wherever the view shows nothing of the frame."""
-        maps, shows_wearer = Maps(setup.view.rolled(-self._roll) if self._roll else setup.view), True
+        view = setup.view.rolled(-self._roll) if self._roll else setup.view
+        maps, shows_wearer = Maps(view, interpolates=self.framing.fit == "lens"), True
         for name, values in found.items():
             if (key := (name, image_size(values))) not in setup.seen:
                 # A mask cannot say "unknown", so it runs a pixel past the rim, or resampling would eat into it.

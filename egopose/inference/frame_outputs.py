@@ -7,7 +7,7 @@ import torch
 
 from egopose.geometry.camera import Camera
 from egopose.geometry.depth import depth_to_points
-from egopose.geometry.resampling import image_size, resample, resample_estimate
+from egopose.geometry.resampling import image_size, resample
 from egopose.inference.output_folder import OutputFolder
 from egopose.inference.streaming import Result
 from egopose.io.files import write_bytes
@@ -28,13 +28,13 @@ def write_frame_outputs(result: Result, kinds: list[str], folder: OutputFolder, 
     if "pictures" in kinds:
         write_image(folder.file("pictures") / _with_suffix(name, ".jpg"), picture(result))
     if "masks" in kinds and maps.mask is not None:
-        body = resample_estimate(maps.mask, maps.camera, result.frame.camera)
+        body = maps.moved(maps.mask, result.frame.camera)
         write_image(folder.file("masks") / name, body[..., None] * np.array([255, 0, 0], np.uint8))
     depth = maps.depth_with_body if maps.scene_depth is None else maps.scene_depth
     if "depth" in kinds and depth is not None:
         width, height = calibration.size
         whole_frame = calibration.resized((round(width * DEPTH_HEIGHT / height), DEPTH_HEIGHT))
-        write_exr(folder.file("depth") / f"{name}.exr", resample_estimate(depth, maps.camera, whole_frame))
+        write_exr(folder.file("depth") / f"{name}.exr", maps.moved(depth, whole_frame))
     if "points" in kinds and depth is not None:
         import trimesh  # slow to import
 

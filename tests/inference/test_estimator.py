@@ -113,7 +113,7 @@ def test_real_frames(bundled, shared):
             np.linalg.norm(found.pixels[egopose.JOINT_NAMES.index(j)].numpy() - pixel) for j, pixel in joints.items()
         ]
         assert found.shows_wearer and 0.28 < bone_lengths(found.joints)[7] < 0.52
-    assert np.mean(errors) < 25  # a guard against breakage; the goal of 14 is not met, and the mean pose scores 93
+    assert np.mean(errors) < 18  # a guard against breakage, with room for the labels' noise; the mean pose scores 93
 
 
 def test_real_frames_are_refused_with_the_other_calibration(shared):

@@ -4,10 +4,12 @@ import pytest
 import torch
 
 from egopose.datasets.sample import Batch
+from egopose.geometry.camera import FoveatedCamera
 from egopose.geometry.skeleton import bone_lengths
 from egopose.networks.pose import PoseOutput
 from egopose.training.confidence import fit_scaling
 from egopose.training.losses import (
+    cell_areas,
     heatmap_loss,
     hu_depth_losses,
     log_depth_losses,
@@ -50,6 +52,19 @@ def test_overlap_is_what_the_iou_lacks_on_labelled_pixels_of_frames_with_a_weare
     logits = torch.tensor([30.0, 30, -30, 30]).expand(2, 500, 4)
     masks = torch.tensor([[1, 0, 1, 255], [0, 0, 0, 0]], dtype=torch.uint8)[:, None].expand(2, 500, 4)
     assert mask_losses(logits, masks)["overlap"].item() == pytest.approx(2 / 3, abs=1e-3)
+
+
+def test_a_foveated_cell_counts_for_its_share_of_the_frame():
+    view = FoveatedCamera.create(96, math.radians(30), math.radians(100))
+    areas = cell_areas(view, torch.empty(1, 96, 96))
+    angles = view.pixel_rays()[None, ..., 2].acos().rad2deg()
+    middle, field = angles < 50, angles < 100
+    assert middle.sum() / field.sum() > 0.4
+    assert areas[middle].sum() / areas[field].sum() == pytest.approx(0.25, abs=0.01)
+    # The same holds of the losses, when only the middle is wrong.
+    depth = log_depth_losses(1.0 + middle, field.float(), areas)["scene"]
+    overlap = mask_losses(torch.where(middle, -30.0, 30), torch.where(field, 1, 255).byte(), areas)["overlap"]
+    assert [depth.item(), overlap.item()] == pytest.approx([0.25, 0.25], abs=0.01)
 
 
 def test_lengths_mind_a_shorter_bone_and_not_a_turned_one(samples):
