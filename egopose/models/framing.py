@@ -121,7 +121,7 @@ class Framing:
     def seen(self, source: Camera, size: Size, margin: int = 0) -> np.ndarray:
         """Which pixels of the framed view show part of the frame, or lie within `margin` of one that does."""
         white = self.framer(source, size)(np.full(source.size[::-1], 255, np.uint8))
-        return cv2.dilate(white, np.ones((2 * margin + 1,) * 2, np.uint8)) > 128
+        return cv2.dilate(white, np.ones((2 * margin + 1,) * 2, np.uint8)) > 127
 
     def map(self, values: np.ndarray, map_camera: Camera, source: Camera, size: Size, outside: int = 0) -> np.ndarray:
         """Frame a mask or depth map that spans the image of `map_camera`, to go with a frame from `source`."""
