@@ -90,9 +90,10 @@ def smoothing(motions: Path | None = None, split: str = "test") -> None:
 
 @app.command()
 def lenses() -> None:
-    """The same 30 frames through three lenses and sizes."""
+    """The same 30 frames through three lenses and sizes, and straight from their files."""
     synthesize(WORK / "lenses", 300, 24, height=1024, sequence_frames=1, splits=("test",))
-    estimator, images = egopose.load(), [read_rgb(file) for file in sorted(WORK.glob("lenses/test/*/image/*"))]
+    estimator, files = egopose.load(), sorted(WORK.glob("lenses/test/*/image/*"))
+    images = list(map(read_rgb, files))
     cameras = {
         "SceneEgo, 1280×1024": estimator.camera,
         "equisolid, 1920×1080": egopose.EquisolidCamera.create((1920, 1080), 345, 205),
@@ -104,6 +105,7 @@ def lenses() -> None:
         )
         for name, camera in cameras.items()
     }
+    poses["SceneEgo, from the file"] = torch.stack([estimator(file).joints for file in files])
     rows = [[name, *(f"{1000 * (a - b).norm(dim=-1).mean():.1f}" for b in poses.values())] for name, a in poses.items()]
     show(table(["mm apart", *poses], rows))
 
