@@ -31,7 +31,8 @@ class Maps:
     def through(self, camera: Camera) -> "Maps":
         """All the maps, moved."""
         maps = self.mask, self.depth_with_body, self.scene_depth
-        return Maps(camera, *(None if each is None else self.moved(each, camera) for each in maps), self.interpolates)
+        mask, with_body, scene = (None if each is None else self.moved(each, camera) for each in maps)
+        return Maps(camera, mask, with_body, scene, self.interpolates)
 
 
 @dataclass(frozen=True)
