@@ -38,12 +38,16 @@ def test_the_onnx_file_goes_from_pixels_to_joints(cli, weights, samples):
     import cv2
 
     cli("export", "--weights", weights, "--out", "model.onnx")
-    image = cv2.resize(samples[0].image, (1280, 1024))
-    found = run_onnx(Path("model.onnx"), {"image": image[None], "body_height": np.float32([1.9])})
-    expected = egopose.load(weights, "fp32")(image, body_height=1.9)
-    # OpenCV rounds the shrunk frame to 8 bits, and the graph does not.
-    assert 1000 * np.linalg.norm(found["joints"][0] - expected.joints.numpy(), axis=-1).mean() < 5
-    assert np.abs(found["pixels"][0] - expected.pixels.numpy()).mean() < 2
+    reference, metres, pixels = egopose.load(weights, "fp32"), [], []
+    for sample in samples[::8]:
+        image = cv2.resize(sample.image, (1280, 1024))
+        found = run_onnx(Path("model.onnx"), {"image": image[None], "body_height": np.float32([1.9])})
+        expected = reference(image, body_height=1.9)
+        metres.append(np.linalg.norm(found["joints"][0] - expected.joints.numpy(), axis=-1).mean())
+        pixels.append(np.abs(found["pixels"][0] - expected.pixels.numpy()).mean())
+    # OpenCV rounds the shrunk frame to 8 bits and the graph does not, which can tip a frame whose legs are guesses.
+    assert np.median(metres) < 0.003
+    assert np.median(pixels) < 1
 
 
 def test_a_jpeg_file_is_decoded_small_and_answers_in_its_own_pixels(bundled, samples):
