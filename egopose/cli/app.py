@@ -9,6 +9,7 @@ import typer
 from egopose.cli import capture, data, egobody
 from egopose.cli.ablation import ablation
 from egopose.cli.adapt import adapt
+from egopose.cli.average import average
 from egopose.cli.calibrate import calibrate
 from egopose.cli.evaluate import evaluate
 from egopose.cli.export import export
@@ -33,6 +34,7 @@ app.command()(ablation)
 app.command()(synthesize)
 app.command()(calibrate)
 app.command()(adapt)
+app.command()(average)
 app.command()(export)
 app.command()(import_weights)
 app.add_typer(data.app, name="data")
