@@ -16,6 +16,9 @@ FIELD = np.radians(160)
 """COLMAP's fisheye models end at 180°, and are unstable near it."""
 MIN_FRAMES = 8
 MIN_SHARE = 0.3
+# A poor first pair of frames can bend the whole path, which then explains fewer features. So it is built from several
+# starts, each asking for a first pair whose rays cross at so many degrees.
+_STARTING_ANGLES = (8, 12, 16)
 
 
 def ideal_lens(side: int) -> FisheyeCamera:
@@ -67,17 +70,18 @@ class Workspace:
             extract_colors=False,
             min_model_size=MIN_FRAMES,
             init_num_trials=30,
-            random_seed=0,
             mapper={
                 "abs_pose_refine_focal_length": False,
                 "abs_pose_refine_extra_params": False,
                 "init_min_num_inliers": 50,
-                "init_min_tri_angle": 8,
                 "abs_pose_min_num_inliers": 20,
             },
         )
-        models = colmap.incremental_mapping(database, images, self.folder / "sparse", options).values()
-        best = max(models, key=lambda model: model.num_reg_images(), default=None)
+        models = []
+        for seed, angle in enumerate(_STARTING_ANGLES):
+            options.random_seed, options.mapper.init_min_tri_angle = seed, angle
+            models += colmap.incremental_mapping(database, images, self.folder / "sparse", options).values()
+        best = max(models, key=lambda model: model.compute_num_observations(), default=None)
         if (registered := best.num_reg_images() if best else 0) < max(MIN_FRAMES, MIN_SHARE * self.count) or not best:
             raise EgoposeError(
                 f"Only {registered} of {self.count} frames overlap enough to be placed; walk slowly through a "
