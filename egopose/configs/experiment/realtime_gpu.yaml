@@ -30,7 +30,7 @@ recipes:
     pool: {frames: 180000, reuse: null}
     augment: {hue: 0.15, patches: 0.4}
     scene_share: 0.2
-    loss: {scene: 4, scene_edges: 5}
+    loss: {mask: 6, overlap: 3, scene: 6, scene_edges: 6}
     optimizer:
       lr: 2.5e-3
       weight_decay: 0.05
