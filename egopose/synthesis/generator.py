@@ -17,8 +17,10 @@ from egopose.io.files import exclusive
 from egopose.io.images import encode
 from egopose.io.records import validate
 from egopose.synthesis import layout
+from egopose.synthesis.activities import ACTIVITIES
 from egopose.synthesis.jobs import claim, in_parallel
 from egopose.synthesis.layout import LensVariation, Manifest, Mount, Split, UpAxis, sequence_folder, split_of
+from egopose.synthesis.rare_activities import RARE_ACTIVITIES
 from egopose.synthesis.renderer import Lens, Renderer, Rendering
 from egopose.synthesis.sources import Sources, checksums, choose_person
 from egopose.synthesis.staging import stage
@@ -41,6 +43,7 @@ def synthesize(
     scene_up: UpAxis | None = None,
     mount: Mount = Mount(),  # noqa: B008 (frozen)
     vary_lens: bool = False,
+    rare_postures: bool = False,
     wearer: bool = True,
     splits: tuple[Split, ...] = get_args(Split),
     shard: tuple[int, int] = (1, 1),
@@ -65,6 +68,7 @@ def synthesize(
         "scene_up": scene_up if scenes else None,
         "mount": mount,
         "vary_lens": vary_lens,
+        "rare_postures": rare_postures,
         "wearer": wearer,
     }
     manifest = validate(Manifest, settings, "Cannot render")
@@ -107,7 +111,8 @@ class Take:
         rng, split = np.random.default_rng([manifest.seed, index]), split_of(index)
         self.person, self.times = choose_person(rng, split), np.arange(length) / manifest.fps
         self.scan, self.wearer = sources.scan(rng, split, manifest.scene_up), manifest.wearer
-        self.staging = stage(rng, self.person, self.times, sources.clips(split), manifest.mount, self.scan)
+        repertoire = {**ACTIVITIES, **RARE_ACTIVITIES} if manifest.rare_postures else ACTIVITIES
+        self.staging = stage(rng, self.person, self.times, sources.clips(split), manifest.mount, self.scan, repertoire)
         self.lens_change = _lens_change(rng) if manifest.vary_lens else (1.0, 0.0, 0.0)
         self.camera, lens = _lens(manifest.camera.model_dump_json(), manifest.image_size, self.lens_change)
         self.renderer = Renderer(rng, self.staging.room, lens)

@@ -52,6 +52,7 @@ class Manifest(Record):
     scene_up: UpAxis | None = None
     mount: Mount = Mount()
     vary_lens: bool = False
+    rare_postures: bool = False
     wearer: bool = True
 
     @property

@@ -11,6 +11,7 @@ from egopose.bodies.rig import BONES, pair
 from egopose.errors import EgoposeError
 from egopose.geometry.rigid import Rigid, rigid
 from egopose.synthesis import activities
+from egopose.synthesis.activities import ACTIVITIES, Repertoire
 from egopose.synthesis.body import Body, Posed, template
 from egopose.synthesis.furniture import Piece
 from egopose.synthesis.layout import Mount
@@ -62,9 +63,10 @@ def stage(
     clips: Sequence[Clip],
     mount: Mount,
     scan: Scan | None = None,
+    repertoire: Repertoire = ACTIVITIES,
 ) -> Staging:
     outfit = Outfit(rng, Body.person(person))
-    for motion, posed, supports in performances(rng, outfit.body, times, clips):
+    for motion, posed, supports in performances(rng, outfit.body, times, clips, repertoire):
         try:
             world_from_camera = _mount_camera(rng, posed, mount)
             swept = np.concatenate([posed.vertices[:, ::12].reshape(-1, 3), world_from_camera[:, :3, 3]])
@@ -78,18 +80,18 @@ def stage(
 
 
 def performances(
-    rng: np.random.Generator, body: Body, times: Float[np.ndarray, "frames"], clips: Sequence[Clip]
+    rng: np.random.Generator, body: Body, times: Float[np.ndarray, "frames"], clips: Sequence[Clip], repertoire: Repertoire = ACTIVITIES
 ) -> Iterator[tuple[Motion, Posed, Piece]]:
     """Motions with the furniture that they rest on, for the caller to take the first that suits it."""
-    activity = None if clips and rng.random() < CAPTURED_SHARE else activities.choose_activity(rng)
+    activity = None if clips and rng.random() < CAPTURED_SHARE else activities.choose_activity(rng, repertoire)
     for attempt in range(ATTEMPTS):
         if activity is None and attempt < ATTEMPTS // 2:
             weights = np.sqrt([clip.seconds for clip in clips])
             motion = clips[rng.choice(len(clips), p=weights / weights.sum())].excerpt(rng, times)
         else:
             # An activity gets several tries, so that the hard ones are not under-represented.
-            activity = activity if activity and attempt % 10 < 9 else activities.choose_activity(rng)
-            motion = activities.perform(activity, rng, times)
+            activity = activity if activity and attempt % 10 < 9 else activities.choose_activity(rng, repertoire)
+            motion = activities.perform(activity, rng, times, repertoire)
         with suppress(DoesNotFit):
             yield motion, *support(rng, body, motion, body.pose(motion))
 

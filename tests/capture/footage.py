@@ -38,7 +38,7 @@ from tests.capture.rendered_boards import paint_board, with_noise
 
 def acted(activity, seed, frames, fps):
     rng = np.random.default_rng(seed)
-    with patch.object(activities, "choose_activity", lambda rng: activity):
+    with patch.object(activities, "choose_activity", lambda *_: activity):
         return rng, stage(rng, seed, np.arange(frames) / fps, [], Mount())
 
 

@@ -6,7 +6,15 @@ defaults:
 data:
   root: ${data_root}/synthetic-endless
   options:
-    {endless: true, frames: 4800, seed: 1, motions: "${required:}", height: 256, fps: 2, sequence_frames: 6, vary_lens: true}
+    endless: true
+    frames: 4800
+    seed: 1
+    motions: ${required:}
+    height: 256
+    fps: 2
+    sequence_frames: 6
+    vary_lens: true
+    rare_postures: true
 
 sources:
   empty_rooms:

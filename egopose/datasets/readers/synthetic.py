@@ -38,6 +38,7 @@ class Options(Record):
     sequence_frames: int | None = None
     mount: Mount | None = None
     vary_lens: bool | None = None
+    rare_postures: bool | None = None
     wearer: bool | None = None
 
 
