@@ -10,7 +10,6 @@ data:
 
 recipes:
   pose:
-    steps: 9000
-    minutes: 105
-    pool: {frames: 30000}
-    optimizer: {lr: 1e-3}
+    steps: 2700
+    minutes: 120
+    optimizer: {lr: 7e-4}
