@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The capture extra's libraries have no builds for later versions; all else runs on them too.
+PYTHON ?= $(firstword $(shell command -v python$$(cat .python-version)) python3)
 BIN := .venv/bin
 
 .PHONY: demo test lint benchmark format

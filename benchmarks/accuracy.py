@@ -77,7 +77,7 @@ def smoothing(motions: Path | None = None, split: str = "test") -> None:
     clips = list(zip(*(np.split(np.array(column), 16) for column in columns), strict=True))
     methods = {
         "none": lambda *clip: clip[1],
-        "causal": lambda *clip: list(map(CausalFilter(), *clip)),
+        "causal": lambda *clip: list(map(CausalFilter(), *clip, strict=True)),
         "offline": smooth,
     }
     rows = []

@@ -3,13 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
-def prefetched(work: Callable[[T], R], items: Iterable[T], ahead: int = 2) -> Iterator[R]:
+def prefetched[T, R](work: Callable[[T], R], items: Iterable[T], ahead: int = 2) -> Iterator[R]:
     """`map`, in order, on threads. Unlike an executor's own, it holds only `ahead` results at a time."""
     with ThreadPoolExecutor(ahead) as pool:
         pending: deque[Future[R]] = deque()

@@ -28,7 +28,7 @@ class Maps:
         """One of the maps, in the pixels of another camera at the same place, such as the frame's."""
         return (resample_estimate if self.interpolates else resample)(values, self.camera, camera)
 
-    def through(self, camera: Camera) -> "Maps":
+    def through(self, camera: Camera) -> Maps:
         """All the maps, moved."""
         maps = self.mask, self.depth_with_body, self.scene_depth
         mask, with_body, scene = (None if each is None else self.moved(each, camera) for each in maps)

@@ -2,14 +2,11 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 from rich.box import MARKDOWN
 from rich.console import Console
 from rich.progress import track
 from rich.table import Column, Table
-
-T = TypeVar("T")
 
 # Of the processes of one distributed run, only the first speaks.
 _RANK = next((os.environ[name] for name in ("RANK", "LOCAL_RANK", "SLURM_PROCID") if name in os.environ), "0")
@@ -21,7 +18,7 @@ def say(message: str) -> None:
     console.print(message)
 
 
-def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+def progress[T](items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
     return track(items, description, total, console=console, transient=True, disable=not console.is_terminal)
 
 

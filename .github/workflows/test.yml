@@ -16,7 +16,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
           cache: pip
       - run: sudo apt-get update && sudo apt-get install --no-install-recommends libegl1 libgl1 libgl1-mesa-dri libglu1-mesa libusb-1.0-0
       - run: make test

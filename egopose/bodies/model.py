@@ -26,12 +26,12 @@ class BodyParameters:
     def __len__(self) -> int:
         return len(self.rotations)
 
-    def __getitem__(self, rows: slice | Sequence[int]) -> "BodyParameters":
+    def __getitem__(self, rows: slice | Sequence[int]) -> BodyParameters:
         details = {name: values[rows] for name, values in self.details.items()}
         return BodyParameters(self.rotations[rows], self.translation[rows], self.shape[rows], details)
 
     @staticmethod
-    def joined(parts: Sequence["BodyParameters"]) -> "BodyParameters":
+    def joined(parts: Sequence[BodyParameters]) -> BodyParameters:
         stacked = {
             key: torch.cat([getattr(part, key) for part in parts]) for key in ("rotations", "translation", "shape")
         }

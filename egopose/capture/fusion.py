@@ -73,7 +73,7 @@ def floor_between(points: Points, normals: Points, down: np.ndarray, spacing: fl
     up, on_floor = -plane[:3] * np.sign(plane[:3] @ down), np.asarray(level.points)[inliers]
     axes, middle = np.linalg.svd(up[None])[2][1:], on_floor.mean(0)
     seen = (on_floor - middle) @ axes.T
-    grid = np.dstack(np.meshgrid(*map(np.arange, seen.min(0), seen.max(0), [2 * spacing] * 2))).reshape(-1, 2)
+    grid = np.dstack(np.meshgrid(*(np.arange(side.min(), side.max(), 2 * spacing) for side in seen.T))).reshape(-1, 2)
     filled = middle + grid[Delaunay(seen, qhull_options="QJ").find_simplex(grid) >= 0] @ axes
     return np.c_[filled, np.broadcast_to(up, filled.shape)]
 

@@ -61,7 +61,7 @@ class GtaSequence:
                 (float(infos[n]["cam_near_clip"]), float(infos[n].get("cam_far_clip", DEFAULT_FAR_CLIP)))
                 for n in range(count)
             ]
-        except (KeyError, IndexError, TypeError, ValueError):
+        except KeyError, IndexError, TypeError, ValueError:
             raise EgoposeError(
                 f"{folder / 'info_frames.pickle'}: expected {count:,} dicts with cam_near_clip."
             ) from None

@@ -30,7 +30,7 @@ class Sighting:
     focal: float
 
     @staticmethod
-    def of(view: BoardView, camera: Camera) -> "Sighting":
+    def of(view: BoardView, camera: Camera) -> Sighting:
         return Sighting(view.points, camera.rays(torch.from_numpy(view.pixels)).numpy(), float(camera.focal()))
 
     def errors(self, camera_from_points: Rigid) -> Float[np.ndarray, "residuals"]:

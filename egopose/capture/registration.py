@@ -73,20 +73,20 @@ class Surface:
     """Towards the side from which they were seen."""
 
     @staticmethod
-    def seen_from_origin(points: Points) -> "Surface":
+    def seen_from_origin(points: Points) -> Surface:
         cloud = point_cloud(points).voxel_down_sample(_VOXEL)
         cloud.estimate_normals(open3d().geometry.KDTreeSearchParamKNN(20))
         cloud.orient_normals_towards_camera_location()
         return Surface(np.array(cloud.points), np.array(cloud.normals))
 
     @staticmethod
-    def of_mesh(mesh: trimesh.Trimesh) -> "Surface":
+    def of_mesh(mesh: trimesh.Trimesh) -> Surface:
         count = int(min(2 * mesh.area / _VOXEL**2, _MAX_SAMPLES))
         points, faces = trimesh.sample.sample_surface(mesh, count, seed=0)[:2]
         return Surface(np.array(points), mesh.face_normals[faces])
 
     @staticmethod
-    def joined(parts: Iterable[tuple[Rigid, "Surface"]]) -> "Surface":
+    def joined(parts: Iterable[tuple[Rigid, Surface]]) -> Surface:
         """Each moved by its transform."""
         pairs = [(moved(pose, part.points), part.normals @ pose[:3, :3].T) for pose, part in parts]
         return Surface(*map(np.concatenate, zip(*pairs, strict=True)))

@@ -97,7 +97,7 @@ def egobody(
     _report(capture_egobody(recording, out, body_model, split.value), out / "calibrations" / recording.resolve().name)
 
 
-def _report(result: "Result", folder: Path) -> None:
+def _report(result: Result, folder: Path) -> None:
     from egopose.capture.results import PICTURE, REPORT
 
     options.print_figures({name: value for name, value in result.report.items() if not isinstance(value, list)})

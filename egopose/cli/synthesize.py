@@ -22,7 +22,7 @@ MountText = Annotated[
 ]
 
 
-def parse_mount(text: str | None) -> "Mount":
+def parse_mount(text: str | None) -> Mount:
     from egopose.io.records import validate
     from egopose.synthesis.layout import Mount
 

@@ -84,7 +84,7 @@ class FrameCache:
     def decoding_settings(self) -> tuple[object, ...]:
         return self.reader.name, self.reader.decoding_options(), self.reader.camera.fingerprint()
 
-    def fill(self, index: Index, size: TrainingSize) -> "CachedFrames":
+    def fill(self, index: Index, size: TrainingSize) -> CachedFrames:
         """Decode what is not cached yet. Frames that cannot be read are reported and left out."""
         framing = size.framing.fit, size.framing.ignore_affine, size.framing.fovea, size.framing.lens.fingerprint()
         settings = _digest((VERSION, self.decoding_settings(), framing, size.image, size.depth))

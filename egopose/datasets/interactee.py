@@ -5,12 +5,13 @@ from dataclasses import replace
 import torch
 
 from egopose.bodies.model import Bodies
-from egopose.datasets.reader import FrameRef, OptionsType, Reader
+from egopose.datasets.reader import FrameRef, Reader
 from egopose.datasets.sample import Sample
+from egopose.io.records import Record
 from egopose.models.crops import Crop
 
 
-class InteracteeReader(Reader[OptionsType]):
+class InteracteeReader[OptionsType: Record](Reader[OptionsType]):
     body_model: str | None = None
     """Whose rotations and shapes the labels hold; None if they are only joints."""
 

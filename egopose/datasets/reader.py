@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from jaxtyping import Float32
@@ -67,7 +67,7 @@ class Index:
     skipped: Counter[str] = field(default_factory=Counter)
     """How many frames were left out, by cause."""
 
-    def having(self, labels: Sequence[Label]) -> "Index":
+    def having(self, labels: Sequence[Label]) -> Index:
         frames, skipped = [], self.skipped.copy()
         for frame in self.frames:
             if absent := next((label for label in labels if getattr(frame, label) is None), None):
@@ -76,7 +76,7 @@ class Index:
                 frames.append(frame)
         return Index(frames, skipped)
 
-    def thinned(self, limit: int | None) -> "Index":
+    def thinned(self, limit: int | None) -> Index:
         """At most `limit` frames, evenly spread."""
         if limit is None or limit >= len(self.frames):
             return self
@@ -88,10 +88,7 @@ class Index:
         return f"{len(self.frames):,} frames in {sequences:,} sequences" + (f"; skipped {causes}" if causes else "")
 
 
-OptionsType = TypeVar("OptionsType", bound=Record)
-
-
-class Reader(ABC, Generic[OptionsType]):
+class Reader[OptionsType: Record](ABC):
     options_type: ClassVar[type[Record]] = Record
     splits: ClassVar[tuple[Split, ...]] = SPLITS
     joints_in_camera_frame: ClassVar[bool] = True

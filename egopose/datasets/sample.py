@@ -32,13 +32,13 @@ class BodyLabels:
     rotations: Any = field(default_factory=lambda: np.full((len(BODY_JOINTS), 3), np.nan, np.float32))
     shape: Any = field(default_factory=lambda: np.full(SHAPE_VALUES, np.nan, np.float32))
 
-    def mirrored(self, where: Bool[Tensor, "batch"]) -> "BodyLabels":
+    def mirrored(self, where: Bool[Tensor, "batch"]) -> BodyLabels:
         """Of a batch."""
         flip, where = self.joints.new_tensor([-1, 1, 1]), where[:, None, None]
         joints, rotations = self.joints[:, MIRRORED_BODY] * flip, self.rotations[:, MIRRORED_BODY] * -flip
         return BodyLabels(joints.where(where, self.joints), rotations.where(where, self.rotations), self.shape)
 
-    def turned(self, rotation: Any) -> "BodyLabels":
+    def turned(self, rotation: Any) -> BodyLabels:
         joints, rotations, rotation = (torch.as_tensor(v).float() for v in (self.joints, self.rotations, rotation))
         root = rotations[..., :1, :]
         turned = roma.rotmat_to_rotvec(rotation[..., None, :, :] @ roma.rotvec_to_rotmat(root.nan_to_num()))
@@ -51,7 +51,7 @@ class BodyLabels:
         return BodyLabels(joints.numpy(), rotations.numpy(), self.shape)
 
     @staticmethod
-    def collate(bodies: Sequence["BodyLabels"]) -> "BodyLabels":
+    def collate(bodies: Sequence[BodyLabels]) -> BodyLabels:
         return BodyLabels(
             *(torch.from_numpy(np.stack([getattr(b, f.name) for b in bodies])) for f in fields(BodyLabels))
         )
@@ -93,7 +93,7 @@ class Batch:
     body: BodyLabels | None = None
 
     @staticmethod
-    def collate(samples: Sequence[Sample]) -> "Batch":
+    def collate(samples: Sequence[Sample]) -> Batch:
         def stack(name: str, unknown: float, dtype: type, shape: tuple[int, ...]) -> Tensor:
             values = [getattr(sample, name) for sample in samples]
             shape = next((np.shape(value) for value in values if value is not None), shape)
@@ -112,7 +112,7 @@ class Batch:
             BodyLabels.collate(bodies) if (bodies := [sample.body for sample in samples if sample.body]) else None,
         )
 
-    def map(self, change: Callable[[Tensor], Any]) -> "Batch":
+    def map(self, change: Callable[[Tensor], Any]) -> Batch:
         """Every tensor changed, those of the cameras and bodies too."""
         return _changed(self, change)
 
@@ -121,7 +121,7 @@ class Batch:
         self.map(found.append)
         return found
 
-    def to(self, device: torch.device | str, **options: Any) -> "Batch":
+    def to(self, device: torch.device | str, **options: Any) -> Batch:
         return self.map(lambda values: values.to(device))
 
 

@@ -83,7 +83,7 @@ def chamfer_distance(recordings: Iterable[Recording]) -> dict[str, float]:
 
 def power_spectrum(motions: Iterable[Motion]) -> Float[np.ndarray, "frequencies coordinates"] | None:
     """Of each joint coordinate's acceleration, over clips of 100 frames, summing to 1. None without a whole clip."""
-    total = 0.0
+    total = np.zeros(())
     for motion in motions:
         clips = motion[: len(motion) // CLIP_FRAMES * CLIP_FRAMES].reshape(-1, CLIP_FRAMES, 3 * motion.shape[1])
         total = total + (np.abs(np.fft.fft(np.diff(clips, 2, axis=1), axis=1)) ** 2).sum(0)

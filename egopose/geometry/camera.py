@@ -141,7 +141,7 @@ class Camera(ABC):
         """Pixels per radian on the axis."""
         return self._scale() * self._radius(self.lens, torch.full_like(self.max_angle, 0.1)) / 0.1
 
-    def same_lens(self, other: "Camera", tolerance: float = 0.01) -> bool:
+    def same_lens(self, other: Camera, tolerance: float = 0.01) -> bool:
         """Whether the central squares look alike, wherever the principal points lie."""
         if type(self) is not type(other) or not torch.equal(self.lens, other.lens):
             return False
@@ -157,7 +157,7 @@ class Camera(ABC):
         return f"{type(self).__name__}{self.size}".encode() + values.numpy(force=True).tobytes()
 
     @staticmethod
-    def stack(cameras: Sequence["Camera"]) -> "Camera":
+    def stack(cameras: Sequence[Camera]) -> Camera:
         """One batched camera from cameras of one class and size."""
         first = cameras[0]
         if any(type(other) is not type(first) or other.size != first.size for other in cameras):

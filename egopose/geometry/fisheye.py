@@ -63,7 +63,7 @@ class FisheyeCamera(Camera):
         return cls(size, *as_doubles(centre, (matrix / focal).tolist(), lens, angles[-1]))
 
     @classmethod
-    def from_file(cls, path: str | PathLike[str]) -> "FisheyeCamera":
+    def from_file(cls, path: str | PathLike[str]) -> FisheyeCamera:
         """Read a calibration of egopose, SceneEgo, OCamCalib, OpenCV, ROS or Kalibr."""
         from egopose.io.calibration import read_calibration  # the only way up from this layer
 

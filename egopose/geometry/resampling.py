@@ -34,7 +34,7 @@ class Resampling:
     unseen: np.ndarray
 
     @staticmethod
-    def between(source: Camera, target: Camera) -> "Resampling":
+    def between(source: Camera, target: Camera) -> Resampling:
         return Resampling(*_source_pixels(source, target))
 
     def __call__(self, image: np.ndarray, smooth: bool = False, outside: int = 0) -> np.ndarray:

@@ -73,5 +73,5 @@ def _find_device(name: str) -> torch.device:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError):
+    except RuntimeError, AssertionError:
         raise EgoposeError(f"PyTorch has no device {name!r} here; use auto, cpu or cuda.") from None

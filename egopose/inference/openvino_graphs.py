@@ -105,8 +105,7 @@ class CompiledForward:
         try:
             with warnings.catch_warnings(action="ignore"), torch.inference_mode(False), torch.no_grad():
                 inputs = tuple(tensor.clone() for tensor in example)
-                traced = torch.jit.trace(self.module, inputs, strict=False, check_trace=False)
-                return openvino.convert_model(traced, input=[t.shape for t in inputs], example_input=inputs)
+                return openvino.convert_model(torch.export.export(self.module, inputs), input=[t.shape for t in inputs])
         finally:
             self.module.forward = self
 

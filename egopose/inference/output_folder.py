@@ -63,7 +63,7 @@ class Entry:
         return json.dumps(values | {name: self.array(name).tolist() for name in _SHAPES}) + "\n"
 
     @staticmethod
-    def parse(line: bytes) -> "Entry":
+    def parse(line: bytes) -> Entry:
         values = json.loads(line)
         arrays = {name: np.array(values[name], np.float32).reshape(shape).tobytes() for name, shape in _SHAPES.items()}
         return Entry(**values | arrays | {"size": tuple(values["size"])})
@@ -104,7 +104,7 @@ class OutputFolder:
                 for line in lines:
                     try:
                         entry = Entry.parse(line)
-                    except (ValueError, KeyError, TypeError):
+                    except ValueError, KeyError, TypeError:
                         continue
                     entries[entry.frame] = entry
         return entries

@@ -139,7 +139,7 @@ def _poses(job: Job, entries: list[Entry]) -> Poses:
     if job.smoothing == "offline" and present.any():
         joints[present] = smooth(*motion)
     elif job.smoothing == "causal" and present.any():
-        joints[present] = list(map(CausalFilter(), *motion))
+        joints[present] = list(map(CausalFilter(), *motion, strict=True))
     pixels = np.empty_like(joints[..., :2])
     for size in np.unique(sizes, axis=0):
         rows = (sizes == size).all(1)

@@ -33,19 +33,19 @@ class _Belief:
     """The same along each axis."""
 
     @staticmethod
-    def first(time: float, joints: Joints, variance: PerJoint) -> "_Belief":
+    def first(time: float, joints: Joints, variance: PerJoint) -> _Belief:
         covariance = np.stack([variance, np.full(JOINT_COUNT, 4.0)], 1)[:, None] * np.eye(2)
         return _Belief(time, np.stack([joints, np.zeros_like(joints)], 1).astype(np.float64), covariance)
 
     def step_to(self, time: float) -> np.ndarray:
         return np.array([[1, time - self.time], [0, 1]])
 
-    def advanced(self, time: float) -> "_Belief":
+    def advanced(self, time: float) -> _Belief:
         step, dt = self.step_to(time), time - self.time
         noise = ACCELERATION * np.array([[dt**3 / 3, dt**2 / 2], [dt**2 / 2, dt]])
         return _Belief(time, step @ self.mean, step @ self.covariance @ step.T + noise)
 
-    def told(self, joints: Joints, variance: PerJoint) -> "_Belief":
+    def told(self, joints: Joints, variance: PerJoint) -> _Belief:
         gain = self.covariance[:, :, :1] / (self.covariance[:, :1, :1] + variance[:, None, None])
         mean = self.mean + gain * (joints - self.mean[:, 0])[:, None]
         return _Belief(self.time, mean, self.covariance - gain * self.covariance[:, :1])

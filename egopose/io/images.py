@@ -39,7 +39,7 @@ def read_shrunk(path: Path, spare: Callable[[tuple[int, int]], float]) -> tuple[
     try:
         with JpegImageFile(require_file(path, MAX_BYTES)) as header:
             size = header.size[:: -1 if header.getexif().get(_ORIENTATION, 1) in (5, 6, 7, 8) else 1]
-    except (SyntaxError, OSError, DecompressionBombError):
+    except SyntaxError, OSError, DecompressionBombError:
         return read_rgb(path), 1
     limit = spare((size[0], size[1])) if size[0] * size[1] <= MAX_PIXELS else 1
     for factor, flags in _SHRINKING.items():
@@ -103,7 +103,7 @@ def read_exr(path: Path) -> DepthMap:
         if np.prod(high.astype(np.int64) - low + 1) > MAX_PIXELS:
             raise EgoposeError(f"{path} is over {MAX_PIXELS // 2**20} megapixels; is it a depth map?")
         channels = OpenEXR.File(name, separate_channels=True).channels()
-    except (RuntimeError, ValueError, IndexError):
+    except RuntimeError, ValueError, IndexError:
         raise UnreadableFile(f"{path} is damaged or not an EXR file; copy it again.") from None
     if len(channels) != 1 and "B" not in channels:
         raise EgoposeError(f"{path} has channels {', '.join(channels)}; expected one channel, or RGB.")
@@ -117,7 +117,7 @@ def write_exr(path: Path, depth: DepthMap) -> None:
         try:
             OpenEXR.File(header, {"Y": np.ascontiguousarray(depth, np.float16)}).write(str(partial))
             read_exr(partial)  # OpenEXR keeps quiet if the last of a file does not fit
-        except (RuntimeError, EgoposeError):
+        except RuntimeError, EgoposeError:
             raise OSError(errno.EIO, "it could not be written", str(path)) from None
 
 

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -16,9 +16,6 @@ class Record(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-Model = TypeVar("Model", bound=BaseModel)
-
-
 def read_json(path: Path) -> Any:
     try:
         return json.loads(require_file(path, 8 * MEBIBYTE).read_bytes())
@@ -30,14 +27,14 @@ def write_json(path: Path, content: Any) -> None:
     write_bytes(path, json.dumps(content, indent=2, allow_nan=False).encode() + b"\n")
 
 
-def validate(kind: type[Model], content: Any, source: object) -> Model:
+def validate[Model: BaseModel](kind: type[Model], content: Any, source: object) -> Model:
     try:
         return kind.model_validate(content)
     except ValidationError as error:
         raise EgoposeError(f"{source}: {first_problem(error)}.") from None
 
 
-def read_versioned(kind: type[Model], path: Path) -> Model:
+def read_versioned[Model: BaseModel](kind: type[Model], path: Path) -> Model:
     """Read one of our own formats, refusing versions newer than the model's `format_version`."""
     content = read_json(path)
     version = content.get("format_version") if isinstance(content, dict) else None

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
@@ -23,10 +23,7 @@ class Row(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, frozen=True)
 
 
-RowType = TypeVar("RowType", bound=Row)
-
-
-def read_table(path: Path, kind: type[RowType]) -> list[RowType]:
+def read_table[RowType: Row](path: Path, kind: type[RowType]) -> list[RowType]:
     """The heading is the first row that names the columns, in any order and case, between commas, tabs, ; or |."""
     lines = read_text(path, MAX_BYTES).replace("\0", "\ufffd").splitlines()
     required = {name for name, field in kind.model_fields.items() if field.is_required()}
@@ -42,7 +39,9 @@ def read_table(path: Path, kind: type[RowType]) -> list[RowType]:
     raise EgoposeError(f"{path} has no heading with {', '.join(kind.model_fields)}; save it so, as CSV in UTF-8.")
 
 
-def _rows(path: Path, kind: type[RowType], names: list[str], rows: Iterable[tuple[int, list[str]]]) -> list[RowType]:
+def _rows[RowType: Row](
+    path: Path, kind: type[RowType], names: list[str], rows: Iterable[tuple[int, list[str]]]
+) -> list[RowType]:
     if twice := [name for name in kind.model_fields if names.count(name) > 1]:
         raise EgoposeError(f"{path} has the column {twice[0]} twice; keep one.")
     result = []

@@ -23,7 +23,7 @@ class Crop:
     source_from_crop: Float[np.ndarray, "3 3"]
 
     @staticmethod
-    def around(source: Camera, box: tuple[float, float, float]) -> "Crop":
+    def around(source: Camera, box: tuple[float, float, float]) -> Crop:
         """`source` is a pinhole camera, and `box` a square's centre and side in its pixels."""
         u, v, side = box
         forward, below = source.rays(torch.tensor([[u, v], [u, v + side / 2]], dtype=torch.float64)).numpy()

@@ -28,7 +28,7 @@ class ModelFolder:
     card: Card
 
     @staticmethod
-    def open(path: Path) -> "ModelFolder":
+    def open(path: Path) -> ModelFolder:
         if not (path / CARD).is_file():
             cause = f"is not a folder with a {CARD}" if path.exists() else "does not exist"
             raise EgoposeError(f"{path} {cause}; give a folder written by `egopose train` or `egopose import-weights`.")
@@ -54,7 +54,7 @@ class ModelFolder:
             ) from None
         return network
 
-    def copy_to(self, path: Path) -> "ModelFolder":
+    def copy_to(self, path: Path) -> ModelFolder:
         """The card and the weights, without a run's logs."""
         require_vacant(path)
         with atomic(path.resolve()) as partial:

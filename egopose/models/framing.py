@@ -47,7 +47,7 @@ class Framer:
 
     @staticmethod
     @cached(LRUCache(16), by_cameras, Lock())
-    def between(source: Camera, target: Camera) -> "Framer":
+    def between(source: Camera, target: Camera) -> Framer:
         # Cropping makes a frame and its central square the same input, but must not cost real field.
         coarse = target.resized((48, 48))
         whole, square = ((~Resampling.between(view, coarse).unseen).sum() for view in (source, source.central_square()))
@@ -93,7 +93,7 @@ class Framing:
     fovea: float | None = None
 
     @staticmethod
-    def of(architecture: Architecture, camera: Camera) -> "Framing":
+    def of(architecture: Architecture, camera: Camera) -> Framing:
         lens = CALIBRATIONS[architecture.lens] if architecture.lens else camera
         return Framing(architecture.fit, lens, architecture.ignore_affine, architecture.fovea)
 

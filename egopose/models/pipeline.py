@@ -42,7 +42,7 @@ class SceneMaps:
             return None
         return self.depth_with_body * ~resize_maps(self.mask, map_size(self.depth_with_body))
 
-    def over(self, other: "SceneMaps") -> "SceneMaps":
+    def over(self, other: SceneMaps) -> SceneMaps:
         """These maps, with the missing ones taken from `other`."""
         pairs = ((getattr(self, field.name), getattr(other, field.name)) for field in fields(self))
         return SceneMaps(*(theirs if ours is None else ours for ours, theirs in pairs))

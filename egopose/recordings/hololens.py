@@ -61,7 +61,7 @@ class Gaze:
     """In the HoloLens's world, and NaN where the eyes were not tracked."""
 
     @staticmethod
-    def read(path: Path) -> "Gaze":
+    def read(path: Path) -> Gaze:
         stamps, rows = [], []
         for number, cells in _rows(path):
             _numbers(path, number, cells, _GAZE_COLUMNS, np.s_[:0])

@@ -67,7 +67,7 @@ class Kinect:
     colour_from_depth: Rigid
 
     @staticmethod
-    def read(folder: Path) -> "Kinect":
+    def read(folder: Path) -> Kinect:
         colour = validate(_Colour, read_json(folder / "Color.json"), folder / "Color.json")
         depth = validate(_Infrared, read_json(folder / "IR.json"), folder / "IR.json")
         return Kinect(colour.camera(colour.size), depth.camera(depth.size), np.reshape(depth.ext_depth2color, (4, 4)))

@@ -62,7 +62,7 @@ def upright(rng: Rng, times: Times, ankles: np.ndarray, sway: float = 0.05) -> n
 
 
 def stand(rng: Rng, times: Times) -> Controls:
-    stride = rng.choice([0.08, 0.08, 0.35])
+    stride = float(rng.choice([0.08, 0.08, 0.35]))
     ankles = planted_feet(rng, times, (0.07, 0.2 + stride / 2), (-stride, stride))
     pelvis = within(rng, times, (-5, -4, -12), (7, 4, 12))
     return Controls(upright(rng, times, ankles), ankles, pelvis, within(rng, times, (-6, -8, -20), (16, 8, 20)))
@@ -204,7 +204,8 @@ def kneel(rng: Rng, times: Times) -> Controls:
 
 def sit_on_floor(rng: Rng, times: Times) -> Controls:
     crossed = rng.random() < 0.35
-    ankles = planted_feet(rng, times, (-0.15, 0), (0.3, 0.5)) if crossed else planted_feet(rng, times, (0.08, 0.4), (0.55, 1))
+    apart, ahead = ((-0.15, 0), (0.3, 0.5)) if crossed else ((0.08, 0.4), (0.55, 1.0))
+    ankles = planted_feet(rng, times, apart, ahead)
     pelvis = np.tile([rng.uniform(-35, -10), 0, 0], (len(times), 1))
     spine = within(rng, times, (10, -10, -20), (40, 10, 20))
     controls = Controls(np.tile([0, 0, 0.05], (len(times), 1)), ankles, pelvis, spine, gestures.SEATED)

@@ -59,7 +59,7 @@ class Posed:
     bones: Float[np.ndarray, "frames bones 3"]
     rotations: Float[np.ndarray, "frames bones 3 3"]
 
-    def shifted(self, offsets: np.ndarray) -> "Posed":
+    def shifted(self, offsets: np.ndarray) -> Posed:
         offsets = np.reshape(offsets, (-1, 1, 3))
         return Posed(self.vertices + offsets.astype(np.float32), self.bones + offsets, self.rotations)
 
@@ -83,7 +83,7 @@ class Body:
     surface: Surface = field(default_factory=template)
 
     @staticmethod
-    def person(index: int) -> "Body":
+    def person(index: int) -> Body:
         shared = template()
         points = shared.mean + (shared.people[index] @ shared.basis).reshape(-1, 3)
         return Body(points[: -len(BONES)], points[-len(BONES) :].astype(np.float64))

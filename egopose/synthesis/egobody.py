@@ -121,7 +121,7 @@ def _film_with_headset(
     points = anny_model().points(meeting.interactee, BODY_25).numpy()
     views, detections = {}, {}
     for row, (number, pose) in enumerate(zip(layout.frames, meeting.world_from_headset, strict=True)):
-        camera = headset_camera(manifest.height, rng.choice([0.99, 1.0, 1.01]))
+        camera = headset_camera(manifest.height, float(rng.choice([0.99, 1.0, 1.01])))
         stamp, renderer.lens = _FIRST_TIMESTAMP + round(row / manifest.fps * TICKS_PER_SECOND), Lens(camera)
         rendering, image = renderer.render(pose, seen[row : row + 1]), writer.headset_image(layout, number, stamp)
         write_bytes(image, encode(rendering.image, ".jpg", renderer.sensor.jpeg_quality))

@@ -84,7 +84,7 @@ def _scatter(rng: Rng, width: float, depth: float, height: float) -> Piece:
 def table(rng: Rng, height: float | None = None, depth: float | None = None) -> Piece:
     """The top comes first."""
     round_top = height is None and rng.random() < 0.2
-    height = height or rng.choice([rng.uniform(0.35, 0.55), rng.uniform(0.68, 0.8), rng.uniform(0.68, 0.95)])
+    height = height or float(rng.choice([rng.uniform(0.35, 0.55), rng.uniform(0.68, 0.8), rng.uniform(0.68, 0.95)]))
     depth, thickness = depth or rng.uniform(0.5, 0.95), rng.uniform(0.02, 0.035)
     width = depth if round_top else rng.uniform(0.8, 1.8)
     top = standing(
@@ -102,7 +102,7 @@ def table(rng: Rng, height: float | None = None, depth: float | None = None) -> 
 
 
 def cabinet(rng: Rng) -> Piece:
-    size = rng.uniform((0.4, 0.35, 0.4), (1.8, 0.65, rng.choice([1.0, 2.1])))
+    size = rng.uniform((0.4, 0.35, 0.4), (1.8, 0.65, float(rng.choice([1.0, 2.1]))))
     return [standing((0, 0, 0), size, materials.hard(rng)), *_scatter(rng, *size)]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 
@@ -10,8 +10,6 @@ from egopose.errors import EgoposeError
 from egopose.io.records import read_versioned, write_json
 from egopose.synthesis.layout import MANIFEST
 from egopose.terminal import progress, say
-
-T = TypeVar("T")
 
 
 def claim(out: Path, manifest: Any) -> None:
@@ -29,7 +27,7 @@ def claim(out: Path, manifest: Any) -> None:
     write_json(file, manifest.model_dump())
 
 
-def in_parallel(
+def in_parallel[T](
     render: Callable[[int], T], sequences: Sequence[int], frames: int, out: Path, workers: int | None
 ) -> Iterable[T]:
     say(f"Rendering {frames:,} frames into {out}")

@@ -56,7 +56,7 @@ def plain(rng: Rng, colour: np.ndarray | None = None, repeat: float = 1.0) -> Ma
     colour = any_colour(rng) if colour is None else colour
     texture = choose_texture(rng, "mottled", "scuffed", "folds")
     accent = colour * rng.uniform(0.35, 0.95)
-    return Material(colour, accent, texture, repeat * rng.uniform(0.6, 2), rng.choice([0, 0.05, 0.25]))
+    return Material(colour, accent, texture, repeat * rng.uniform(0.6, 2), float(rng.choice([0, 0.05, 0.25])))
 
 
 def wood(rng: Rng, pattern: str = "grain") -> Material:

@@ -25,7 +25,7 @@ class Limbs:
     def frames(self) -> tuple[Frames, Frames]:
         return frame_from(self.upper, self.hinge), frame_from(self.lower, self.hinge)
 
-    def turned(self, rotations: Float[np.ndarray, "frames 3 3"]) -> "Limbs":
+    def turned(self, rotations: Float[np.ndarray, "frames 3 3"]) -> Limbs:
         return Limbs(*(vectors @ rotations.mT for vectors in (self.upper, self.lower, self.hinge)))
 
 

@@ -43,7 +43,7 @@ def choose_prop(rng: np.random.Generator) -> Prop | None:
             Solid("box", np.array([0, -half[1] * rng.uniform(0, 0.7), -0.01 - half[2]]), half, material, turn), None
         )
     shapes: list[Shape] = ["box", "cylinder"]  # a phone, cup, bottle or stick
-    half = rng.uniform((0.015, 0.008, 0.04), (0.045, 0.045, rng.choice([0.1, 0.1, 0.3])))
+    half = rng.uniform((0.015, 0.008, 0.04), (0.045, 0.045, float(rng.choice([0.1, 0.1, 0.3]))))
     shape, material = shapes[rng.integers(2)], materials.plain(rng)
     if rng.random() < 0.3:  # or a book or a sheet
         shape, half, material = "box", rng.uniform((0.06, 0.002, 0.09), (0.14, 0.012, 0.18)), materials.printed(rng)

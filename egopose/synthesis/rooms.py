@@ -51,7 +51,7 @@ def _shell(rng: Rng, low: np.ndarray, high: np.ndarray, height: float) -> list[S
         if skirting:
             wall.append(spanning((-length, distance - 0.015, 0), (length, distance, 0.1), skirting))
         for _ in range(rng.integers(3)):  # doors, windows and pictures
-            at = (rng.uniform(-length, length), distance, rng.choice([0, rng.uniform(0.7, 1.3)]))
+            at = (rng.uniform(-length, length), distance, float(rng.choice([0, rng.uniform(0.7, 1.3)])))
             finish = materials.hard(rng) if rng.random() < 0.5 else materials.patterned(rng, 1.5, "picture")
             wall.append(standing(at, (rng.uniform(0.5, 1.4), 0.04, 2.0 - at[2]), finish))
         solids += [solid.moved(about(UP, side * np.pi / 2), (*middle, 0)) for solid in wall]
@@ -61,7 +61,7 @@ def _shell(rng: Rng, low: np.ndarray, high: np.ndarray, height: float) -> list[S
 def _floor_marks(rng: Rng, low: np.ndarray, high: np.ndarray) -> list[Solid]:
     """Rugs, tape and cables: things that look like objects and have no height."""
     sizes = [rng.uniform(0.6, 2.8, 2) for _ in range(rng.choice([0, 0, 1, 2]))]
-    sizes += [rng.uniform((0.015, 0.05), (rng.choice([0.05, 0.4]), 0.9)) for _ in range(rng.integers(10))]
+    sizes += [rng.uniform((0.015, 0.05), (float(rng.choice([0.05, 0.4])), 0.9)) for _ in range(rng.integers(10))]
     return [
         standing((0, 0, 0), (*size, 0.0002 * (layer + 1)), materials.upholstery(rng)).moved(
             about(UP, rng.uniform(0, np.pi) * (min(size) < 0.6)), (*rng.uniform(low, high), 0)

@@ -24,7 +24,7 @@ class Solid:
     material: Material
     rotation: Float[np.ndarray, "3 3"] = field(default_factory=lambda: np.eye(3))
 
-    def moved(self, rotation: np.ndarray, shift: Vector) -> "Solid":
+    def moved(self, rotation: np.ndarray, shift: Vector) -> Solid:
         return replace(self, centre=rotation @ self.centre + shift, rotation=rotation @ self.rotation)
 
     def touches(self, points: Float[np.ndarray, "points 3"], margin: float = 0.0) -> bool:
@@ -72,7 +72,7 @@ class Mesh:
     """A scan's own colours, which multiply the material's."""
 
     @staticmethod
-    def of(solids: Sequence[Solid]) -> "Mesh":
+    def of(solids: Sequence[Solid]) -> Mesh:
         materials = list(dict.fromkeys(solid.material for solid in solids))
         vertices, faces, start = [], [], 0
         for solid in solids:
@@ -90,7 +90,7 @@ class Mesh:
         )
 
     @staticmethod
-    def scanned(scan: trimesh.Trimesh, otherwise: Material) -> "Mesh":
+    def scanned(scan: trimesh.Trimesh, otherwise: Material) -> Mesh:
         """In the scan's own colours if it has any."""
         axes, ids = np.broadcast_to(np.eye(3), (len(scan.faces), 3, 3)), np.zeros(len(scan.faces), int)
         if not isinstance(scan.visual, trimesh.visual.ColorVisuals) or not scan.visual.defined:
@@ -99,7 +99,7 @@ class Mesh:
         mesh = _textured(scan.vertices, scan.faces, axes, [Material(np.ones(3), np.ones(3), 0, 1.0)], ids)
         return replace(mesh, tints=(scan.visual.vertex_colors[:, :3].astype(np.float32) / 255) ** 2.2)
 
-    def __add__(self, other: "Mesh") -> "Mesh":
+    def __add__(self, other: Mesh) -> Mesh:
         return Mesh(
             np.concatenate([self.vertices, other.vertices]),
             np.concatenate([self.faces, other.faces + len(self.vertices)]),

@@ -34,7 +34,7 @@ class Sources:
     scenes: Files
 
     @staticmethod
-    def find(motions: Path | None, scenes: Path | None = None) -> "Sources":
+    def find(motions: Path | None, scenes: Path | None = None) -> Sources:
         clips = [*list_files(motions, (".bvh",)), *find_amass(motions)] if motions and motions.is_dir() else []
         meshes = list_files(scenes, MESH_SUFFIXES) if scenes and scenes.is_dir() else []
         return Sources(_named(motions, clips, ".bvh files or AMASS's .npz"), _named(scenes, meshes, "mesh files"))

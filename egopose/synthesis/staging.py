@@ -80,7 +80,11 @@ def stage(
 
 
 def performances(
-    rng: np.random.Generator, body: Body, times: Float[np.ndarray, "frames"], clips: Sequence[Clip], repertoire: Repertoire = ACTIVITIES
+    rng: np.random.Generator,
+    body: Body,
+    times: Float[np.ndarray, "frames"],
+    clips: Sequence[Clip],
+    repertoire: Repertoire = ACTIVITIES,
 ) -> Iterator[tuple[Motion, Posed, Piece]]:
     """Motions with the furniture that they rest on, for the caller to take the first that suits it."""
     activity = None if clips and rng.random() < CAPTURED_SHARE else activities.choose_activity(rng, repertoire)

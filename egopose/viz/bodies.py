@@ -39,7 +39,7 @@ class BodyRenderer:
         if scene:
             self.scene.add(self.pyrender.Mesh.from_trimesh(scene, smooth=False))
 
-    def __enter__(self) -> "BodyRenderer":
+    def __enter__(self) -> BodyRenderer:
         return self
 
     def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:

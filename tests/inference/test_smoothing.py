@@ -7,7 +7,7 @@ from egopose.inference.smoothing import CausalFilter, constrain, smooth
 
 
 def causal(*motion):
-    return np.array(list(map(CausalFilter(), *motion)))
+    return np.array(list(map(CausalFilter(), *motion, strict=True)))
 
 
 @pytest.fixture

@@ -12,6 +12,8 @@ from egopose.geometry.depth import depth_to_points
 from egopose.geometry.skeleton import bone_lengths
 from egopose.synthesis.generator import synthesize
 from egopose.synthesis.layout import Mount
+from egopose.synthesis.rare_activities import RARE_ACTIVITIES
+from egopose.synthesis.staging import stage
 
 TINY = ("--frames", 8, "--sequence-frames", 2, "--image-height", 64)
 
@@ -81,6 +83,22 @@ def test_varied_lenses_come_back_with_their_frames(tmp_path):
     samples = list(map(reader.load, reader.index("train").frames))
     assert len({sample.camera.fingerprint() for sample in samples}) > 1
     assert share_of_joints_under_the_skin(samples) > 0.97
+
+
+def test_rare_postures_come_only_on_request(cli):
+    drawn = {}
+    for name, flags in (("plain", ()), ("rare", ("--rare-postures",))):
+        cli("synthesize", "--out", name, "--frames", 12, "--sequence-frames", 1, "--image-height", 32, *flags)
+        drawn[name] = {str(np.load(file)["motion"]) for file in Path(name).glob("*/*/labels.npz")}
+    assert drawn["rare"] & set(RARE_ACTIVITIES) and not drawn["plain"] & set(RARE_ACTIVITIES)
+
+
+@pytest.mark.parametrize("name", RARE_ACTIVITIES)
+def test_a_rare_posture_can_be_staged_with_both_feet_down(name):
+    for seed in range(3):
+        staging = stage(np.random.default_rng(seed), seed, np.zeros(1), [], Mount(), None, {name: RARE_ACTIVITIES[name]})
+        lowest_of_each_foot = staging.posed.joints()[0, [[9, 10], [13, 14]], 2].min(1)
+        assert lowest_of_each_foot.max() < (0.35 if name == "look_up_or_down" else 0.15)  # that one may cross its legs
 
 
 def test_the_mount_moves_the_camera(tmp_path):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from egopose.datasets import layouts
 from egopose.datasets.reader import FrameRef, Reader
@@ -17,14 +17,11 @@ class Options(layouts.HeldOut, layouts.PoseUnits):
     pose_key: str = "optimized_local_pose"
 
 
-AnyOptions = TypeVar("AnyOptions", bound=Options)
-
-
 def sequence_name(folder: Path) -> str:
     return f"{folder.parent.name}/{folder.name}"
 
 
-class EgoPwReader(Reader[AnyOptions]):
+class EgoPwReader[AnyOptions: Options](Reader[AnyOptions]):
     options_type: ClassVar[type[Record]] = Options
 
     def open(self) -> None:

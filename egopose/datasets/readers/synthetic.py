@@ -87,7 +87,7 @@ class SyntheticReader(Reader[Options]):
                 **found,
             )
 
-    def endless_frames(self, size: "TrainingSize") -> "RenderedFrames | None":
+    def endless_frames(self, size: TrainingSize) -> RenderedFrames | None:
         if not self.options.endless:
             return None
         from egopose.datasets.rendered import RenderedFrames

@@ -78,7 +78,7 @@ class Stage(LightningModule):
     def validate(self, batch: Batch) -> Validation:
         raise NotImplementedError
 
-    def train(self, mode: bool = True) -> "Stage":
+    def train(self, mode: bool = True) -> Stage:
         """Frozen modules keep their batch statistics too."""
         super().train(mode)
         for module in self.pipeline.modules():
