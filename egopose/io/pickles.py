@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy._core import multiarray, numeric
+from torch import Tensor
 
 from egopose.errors import EgoposeError, UnreadableFile
 from egopose.io.files import MEBIBYTE, require_file
@@ -115,9 +116,57 @@ def read_checkpoint(path: Path) -> Any:
     ]
     try:
         with torch.serialization.safe_globals(allowed), warnings.catch_warnings(action="ignore"):
-            return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+            if not zipfile.is_zipfile(path):
+                return _read_old_checkpoint(path)
+            return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except Exception as error:
         raise _refusal(path, error, "PyTorch checkpoint") from None
+
+
+def _strided(storage: Tensor, offset: int, size: Sequence[int], stride: Sequence[int], *_: Any) -> Tensor:
+    return storage.as_strided(size, stride, storage.storage_offset() + offset)
+
+
+_FOR_OLD_CHECKPOINTS: dict[str, Any] = {
+    **{f"torch.{name}Storage": getattr(torch, name.lower()) for name in ("Half", "Float", "Double", "Int", "Long")},
+    "torch.ByteStorage": torch.uint8,
+    "torch.BoolStorage": torch.bool,
+    **dict.fromkeys(("torch._utils._rebuild_tensor", "torch._utils._rebuild_tensor_v2"), _strided),
+    "torch._utils._rebuild_parameter": lambda values, *_: values,
+    "easydict.EasyDict": OrderedDict,
+}
+
+
+def _read_old_checkpoint(path: Path) -> Any:
+    """As PyTorch wrote them before 1.6, and now reads only by trusting them: five pickles, then each storage."""
+    storages: dict[str, Tensor] = {}
+    unclaimed = path.stat().st_size
+
+    def storage(reference: Any) -> Tensor:
+        nonlocal unclaimed
+        _, dtype, key, _, count, view = reference
+        if key not in storages:
+            if (unclaimed := unclaimed - count * dtype.itemsize) < 0:
+                raise EOFError
+            storages[key] = torch.empty(count, dtype=dtype)
+        return storages[key].narrow(0, *view[1:]) if view else storages[key]
+
+    with path.open("rb") as file:
+
+        def next_pickle() -> Any:
+            unpickler = _DataUnpickler(file, encoding="latin1")
+            unpickler.allowed = _BOUNDED | _FOR_OLD_CHECKPOINTS
+            unpickler.persistent_load = storage  # type: ignore[method-assign,assignment]
+            return unpickler.load()
+
+        magic, _version, _system, content, keys = (next_pickle() for _ in range(5))
+        if magic != torch.serialization.MAGIC_NUMBER or sorted(keys) != sorted(storages):
+            raise ValueError
+        for values in map(storages.__getitem__, keys):
+            count = int.from_bytes(file.read(8), "little")
+            if count != len(values) or file.readinto(values.numpy().data) != values.nbytes:
+                raise EOFError
+    return content
 
 
 def _refusal(path: Path, error: Exception, kind: str) -> EgoposeError:

@@ -42,6 +42,32 @@ def test_a_cut_pickle_is_named(share):
         read_pickle(Path("cut.pkl"))
 
 
+def old_checkpoint():
+    from easydict import EasyDict
+
+    table = torch.arange(12.0).reshape(3, 4)
+    state = torch.nn.BatchNorm2d(2).state_dict() | {"view": table[1:].T, "whole": torch.nn.Parameter(table)}
+    state |= {"none": torch.zeros(0), "half": table.half(), "flags": table > 4}
+    content = {"state": state, "args": EasyDict(rate=0.1), "best": np.float64(2)}
+    torch.save(content, "old.pth", _use_new_zipfile_serialization=False)
+    return content
+
+
+def test_a_checkpoint_from_before_pytorch_1_6_loads():
+    saved, found = old_checkpoint(), read_checkpoint(Path("old.pth"))
+    torch.testing.assert_close(found["state"], saved["state"], rtol=0, atol=0)
+    assert (found["args"], found["best"]) == ({"rate": 0.1}, 2)
+
+
+@given(st.floats(0, 0.9999))
+def test_a_cut_old_checkpoint_is_named(share):
+    old_checkpoint()
+    content = Path("old.pth").read_bytes()
+    Path("cut.pth").write_bytes(content[: int(share * len(content))])
+    with pytest.raises(EgoposeError, match=r"cut\.pth"):
+        read_checkpoint(Path("cut.pth"))
+
+
 def test_python_2s_text_pickles_load():
     Path("old.pkl").write_bytes(b"S'\\xff'\np0\n.")
     assert read_pickle(Path("old.pkl")) == "\xff"
