@@ -96,7 +96,9 @@ def test_rare_postures_come_only_on_request(cli):
 @pytest.mark.parametrize("name", RARE_ACTIVITIES)
 def test_a_rare_posture_can_be_staged_with_both_feet_down(name):
     for seed in range(3):
-        staging = stage(np.random.default_rng(seed), seed, np.zeros(1), [], Mount(), None, {name: RARE_ACTIVITIES[name]})
+        staging = stage(
+            np.random.default_rng(seed), seed, np.zeros(1), [], Mount(), None, {name: RARE_ACTIVITIES[name]}
+        )
         lowest_of_each_foot = staging.posed.joints()[0, [[9, 10], [13, 14]], 2].min(1)
         assert lowest_of_each_foot.max() < (0.35 if name == "look_up_or_down" else 0.15)  # that one may cross its legs
 

@@ -10,6 +10,4 @@ data:
 
 recipes:
   pose:
-    steps: 2700
-    minutes: 120
     optimizer: {lr: 7e-4}
