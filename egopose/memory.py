@@ -1,5 +1,6 @@
 """Keeping the allocator and the garbage collector out of the way."""
 
+import atexit
 import ctypes
 import gc
 import platform
@@ -19,10 +20,11 @@ def keep_freed_memory() -> None:
 
 @contextmanager
 def loading_libraries() -> Iterator[None]:
-    """They make a million objects that never die, which the collector would walk again and again, and at exit."""
+    """They make a million objects that never die, which the collector would walk again and again."""
     gc.disable()
     try:
         yield
     finally:
         gc.freeze()
         gc.enable()
+        atexit.register(gc.unfreeze)  # or Triton reports its frozen objects as leaks

@@ -31,7 +31,8 @@ def test_the_wheel_works_outside_the_checkout_and_without_the_extras(synthetic):
     environment = {key: value for key, value in os.environ.items() if key != "DISPLAY"} | {
         "PYTHONPATH": str(Path("site").absolute())
     }
-    subprocess.run([sys.executable, "-c", script, *lines], check=True, env=environment)
+    finished = subprocess.run([sys.executable, "-c", script, *lines], env=environment, capture_output=True, text=True)
+    assert finished.returncode == 0 and "leaked" not in finished.stderr, finished.stderr
     assert (
         Path("results/view.html").exists()
         and Path("report.json").exists()
