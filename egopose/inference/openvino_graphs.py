@@ -23,6 +23,10 @@ from egopose.terminal import say
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 import openvino  # noqa: E402
 
+TOLERANCE = 0.001
+"""Between a converted graph's outputs and PyTorch's, in float32, as a share of their norm."""
+_FLOAT32 = {"INFERENCE_PRECISION_HINT": "f32"}
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("EGOPOSE_CACHE") or platformdirs.user_cache_dir("egopose")) / "graphs"
@@ -39,7 +43,7 @@ def has_bfloat16() -> bool:
 
 def run_onnx(path: Path, inputs: dict[str, Any]) -> Any:
     """In float32. Inputs that the graph does not take are left out."""
-    graph = _core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    graph = _core().compile_model(path, "CPU", _FLOAT32)
     return graph({port.any_name: inputs[port.any_name] for port in graph.inputs})
 
 
@@ -49,12 +53,15 @@ def _announce() -> None:
 
 
 class CompiledForward:
-    """Stands in for a module's `forward`. It compiles for one frame at a time, on the first call."""
+    """Stands in for a module's `forward`. It compiles for one frame at a time, on the first call.
+
+    OpenVINO silently gets some graphs wrong. So each is first compared with PyTorch, and left to it if they differ.
+    """
 
     def __init__(self, module: nn.Module, identity: str, bfloat16: bool) -> None:
         self.module, self.identity, self.bfloat16 = module, identity, bfloat16
         self._eager, self._threads = module.forward, torch.get_num_threads()
-        self._requests: dict[str, openvino.InferRequest] = {}
+        self._requests: dict[str, openvino.InferRequest | None] = {}
         self._mapped: list[mmap.mmap] = []
         self._lock = Lock()
 
@@ -63,16 +70,13 @@ class CompiledForward:
         with self._lock:
             if shapes not in self._requests:
                 self._requests[shapes] = self._compile([tensor[:1] for tensor in inputs], shapes)
-            frames = [self._infer(shapes, [tensor[n : n + 1] for tensor in inputs]) for n in range(len(inputs[0]))]
+            if (request := self._requests[shapes]) is None:
+                return self._eager(*inputs)
+            frames = [_infer(request, [tensor[n : n + 1] for tensor in inputs]) for n in range(len(inputs[0]))]
         outputs = frames[0] if len(frames) == 1 else [torch.cat(output) for output in zip(*frames, strict=True)]
         return outputs if len(outputs) > 1 else outputs[0]
 
-    def _infer(self, shapes: str, frame: list[Tensor]) -> list[Tensor]:
-        inputs = {place: tensor.contiguous().numpy() for place, tensor in enumerate(frame)}
-        results = self._requests[shapes].infer(inputs, share_inputs=True)
-        return [torch.from_numpy(values) for values in results.to_tuple()]
-
-    def _compile(self, example: list[Tensor], shapes: str) -> openvino.InferRequest:
+    def _compile(self, example: list[Tensor], shapes: str) -> openvino.InferRequest | None:
         code = _code_version(inspect.getfile(type(self.module)))
         key = f"{self.identity} {shapes} {self.bfloat16} {code} {openvino.__version__}"
         file = cache_folder() / hashlib.sha256(key.encode()).hexdigest()[:24] / "graph.xml"
@@ -84,6 +88,9 @@ class CompiledForward:
         if not file.exists():
             _announce()
             graph = self._convert(example)
+            if not self._agrees(graph, example):
+                say(f"OpenVINO gets {type(self.module).__name__} wrong, so PyTorch runs it.")
+                return None
             _keep(graph, file, halved=self.bfloat16)
             if not file.exists():
                 return _core().compile_model(graph, "CPU", settings).create_infer_request()
@@ -95,7 +102,7 @@ class CompiledForward:
         )
         request = _core().compile_model(graph, "CPU", settings).create_infer_request()
         # The first run copies the weights into the order that it wants, and the file's pages can then go.
-        request.infer([tensor.contiguous().numpy() for tensor in example])
+        _infer(request, example)
         if sys.platform == "linux":
             weights.madvise(mmap.MADV_DONTNEED)
         return request
@@ -108,6 +115,17 @@ class CompiledForward:
                 return openvino.convert_model(torch.export.export(self.module, inputs), input=[t.shape for t in inputs])
         finally:
             self.module.forward = self
+
+    def _agrees(self, graph: openvino.Model, example: list[Tensor]) -> bool:
+        expected = self._eager(*(tensor.clone() for tensor in example))
+        found = _infer(_core().compile_model(graph, "CPU", _FLOAT32).create_infer_request(), example)
+        pairs = zip(found, [expected] if isinstance(expected, Tensor) else expected, strict=True)
+        return all(ours.float().dist(theirs.float()) <= TOLERANCE * theirs.float().norm() for ours, theirs in pairs)
+
+
+def _infer(request: openvino.InferRequest, frame: list[Tensor]) -> list[Tensor]:
+    inputs = {place: tensor.contiguous().numpy() for place, tensor in enumerate(frame)}
+    return [torch.from_numpy(values) for values in request.infer(inputs, share_inputs=True).to_tuple()]
 
 
 def _keep(graph: openvino.Model, file: Path, halved: bool) -> None:
@@ -123,6 +141,6 @@ def _keep(graph: openvino.Model, file: Path, halved: bool) -> None:
 
 @cache
 def _code_version(source: str) -> str:
-    """Of our networks and of a plug-in's, so that an edit never meets a stale graph."""
-    files = {Path(source), *(Path(__file__).parents[1] / "networks").glob("*.py")}
+    """Of this converter, our networks and a plug-in's, so that an edit never meets a stale graph."""
+    files = {Path(__file__), Path(source), *(Path(__file__).parents[1] / "networks").glob("*.py")}
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
