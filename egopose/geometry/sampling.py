@@ -11,7 +11,7 @@ from egopose.geometry.camera import Camera, Size
 
 
 def map_size(maps: Tensor) -> Size:
-    return int(maps.shape[-1]), int(maps.shape[-2])  # ONNX's tracer would give tensors
+    return maps.shape[-1], maps.shape[-2]
 
 
 def sample_pixels(

@@ -3,6 +3,7 @@
 import json
 import warnings
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -20,9 +21,9 @@ from egopose.io.files import atomic, require_vacant
 from egopose.models.framing import Framer
 from egopose.models.pipeline import SceneMaps
 
-TOLERANCE = 0.001
-"""Metres, on average, between the file's joints and PyTorch's."""
-OUTPUTS = ("joints", "pixels", "confidence")
+TOLERANCES = {"joints": 0.001, "pixels": 1.0, "confidence": 0.01}
+"""The outputs, and how far each may be from PyTorch's on average. Joints are in metres."""
+_FOLDED_VALUES = 2**18
 
 
 class _Framing(nn.Module):
@@ -62,9 +63,17 @@ class _WholeModel(nn.Module):
         return pose.joints, self.camera.project(pose.joints), pose.confidence
 
 
+def _atan2(y: Any, x: Any) -> Any:
+    """By the half angle. OpenVINO gives zero for the exporter's own form."""
+    from onnxscript import opset18 as op
+
+    half = op.Atan(op.Div(y, op.Add(op.Sqrt(op.Add(op.Mul(x, x), op.Mul(y, y))), x)))
+    return op.Add(half, half)
+
+
 def export_onnx(estimator: Estimator, camera: Camera, path: Path) -> float:
     """For frames of `camera`. Gives the joints' mean distance from PyTorch's on a test frame, in metres."""
-    onnx = require("onnx", "export")
+    optimizer = require("onnxscript.optimizer", "export")
     from egopose.inference.openvino_graphs import run_onnx
 
     require_vacant(path)
@@ -75,22 +84,28 @@ def export_onnx(estimator: Estimator, camera: Camera, path: Path) -> float:
     example, probe = (cv2.resize(image, camera.size, interpolation=cv2.INTER_CUBIC)[None] for image in noise)
     model, height = _WholeModel(estimator, camera).eval(), np.zeros(1, np.float32)
     with atomic(path) as partial, warnings.catch_warnings(action="ignore"), torch.no_grad():
-        expected = model(torch.from_numpy(probe), torch.from_numpy(height))[0].numpy()
-        inputs = torch.from_numpy(example), torch.from_numpy(height)
-        torch.onnx.export(
+        expected = model(torch.from_numpy(probe), torch.from_numpy(height))
+        program = torch.onnx.export(
             model,
-            inputs,
-            partial,
+            (torch.from_numpy(example), torch.from_numpy(height)),
             input_names=["image", "body_height"],
-            output_names=OUTPUTS,
-            dynamo=False,
+            output_names=list(TOLERANCES),
             opset_version=18,
+            custom_translation_table={torch.ops.aten.atan2.default: _atan2},
+            verbose=False,
         )
-        graph = onnx.load(partial)
+        assert program is not None
+        # Left to fold the lens's rays into the layer that reads them, OpenVINO gets it wrong.
+        optimizer.optimize_ir(program.model, input_size_limit=_FOLDED_VALUES)
         about = {"joint_names": JOINT_NAMES, "image_size": image_size(probe[0]), "checksums": card.checksums}
-        onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in about.items()})
-        onnx.save(graph, partial)
-        found = run_onnx(partial, {"image": probe, "body_height": height})["joints"]
-        if not (error := float(np.linalg.norm(found - expected, axis=-1).mean())) < TOLERANCE:
-            raise EgoposeError(f"The exported graph is {1000 * error:.1f} mm from PyTorch, so {path} was not written.")
-    return error
+        program.model.metadata_props.update({key: json.dumps(value) for key, value in about.items()})
+        program.save(partial, external_data=False)
+        found = run_onnx(partial, {"image": probe, "body_height": height})
+        errors = {
+            name: float(np.linalg.norm((found[name] - ours.numpy()).reshape(len(JOINT_NAMES), -1), axis=1).mean())
+            for name, ours in zip(TOLERANCES, expected, strict=True)
+        }
+        for name, error in errors.items():
+            if not error < TOLERANCES[name]:
+                raise EgoposeError(f"The graph differs from PyTorch by {error:.3g} in {name}; {path} was not written.")
+    return errors["joints"]

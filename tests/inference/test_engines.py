@@ -1,14 +1,17 @@
+import copy
 import os
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import egopose
 from egopose.inference.loading import BUNDLED
 from egopose.inference.openvino_graphs import CompiledForward, run_onnx
 from egopose.io.images import read_rgb, read_shrunk, write_image
+from egopose.networks.layers import Graph
 from tests.inference.test_estimator import millimetres
 
 
@@ -17,12 +20,13 @@ def weights(request):
     return BUNDLED if request.param == "bundled" else request.getfixturevalue("small_model").path
 
 
-def test_auto_agrees_with_float32_and_compiles_once(weights, samples, monkeypatch):
+def test_auto_agrees_with_float32_and_compiles_once(weights, samples, monkeypatch, capsys):
     reference, fast = egopose.load(weights, "fp32", "cpu"), egopose.load(weights, device="cpu")
     frames = [reference.frame(sample.image, body_height=1.7) for sample in samples[:3]]
     for ours, theirs in zip(fast.predict(frames), reference.predict(frames), strict=True):
         assert millimetres(ours.joints, theirs.joints) < 0.5
         assert np.abs(ours.maps.scene_depth - theirs.maps.scene_depth).mean() < 0.002
+    assert "PyTorch runs it" not in capsys.readouterr().err
     assert list(Path(os.environ["EGOPOSE_CACHE"]).glob("graphs/*/graph.xml"))
     assert sys.modules["openvino_telemetry"] is None
     monkeypatch.delattr(CompiledForward, "_convert")
@@ -32,6 +36,30 @@ def test_auto_agrees_with_float32_and_compiles_once(weights, samples, monkeypatc
         )
         < 0.01
     )
+
+
+class WithPositions(Graph):
+    """OpenVINO 2026.5 folds this constant branch wrongly."""
+
+    def __init__(self):
+        super().__init__()
+        self.embed = torch.nn.Linear(3, 128)
+        self.register_buffer("grid", torch.randn(1, 3, 24, 24))
+
+    def forward(self, tokens):
+        return tokens + self.embed(torch.nn.functional.avg_pool2d(self.grid, 4).flatten(2).transpose(1, 2))
+
+
+@pytest.mark.parametrize("sabotaged", [False, True])
+def test_a_graph_that_openvino_gets_wrong_is_left_to_pytorch(sabotaged, monkeypatch):
+    module, tokens = WithPositions().requires_grad_(False), torch.randn(2, 36, 128)
+    expected = module(tokens)
+    if sabotaged:  # keeps the test alive once OpenVINO is mended
+        other = CompiledForward(torch.nn.ReLU(), "other", False)._convert([tokens[:1]])
+        monkeypatch.setattr(CompiledForward, "_convert", lambda self, example: other)
+    for _ in range(2):  # a wrong graph must not come back from the cache
+        forward = CompiledForward(copy.deepcopy(module), f"positions {sabotaged}", False)
+        assert torch.allclose(forward(tokens), expected, atol=1e-4)
 
 
 def test_the_onnx_file_goes_from_pixels_to_joints(cli, weights, samples):
@@ -48,6 +76,16 @@ def test_the_onnx_file_goes_from_pixels_to_joints(cli, weights, samples):
     # OpenCV rounds the shrunk frame to 8 bits and the graph does not, which can tip a frame whose legs are guesses.
     assert np.median(metres) < 0.003
     assert np.median(pixels) < 1
+
+
+def test_an_onnx_file_with_a_wrong_output_is_not_written(cli, monkeypatch):
+    def shifted(path, inputs):
+        found = run_onnx(path, inputs)
+        return {"joints": found["joints"], "pixels": found["pixels"] + 3, "confidence": found["confidence"]}
+
+    monkeypatch.setattr("egopose.inference.openvino_graphs.run_onnx", shifted)
+    assert cli("export", "--out", "model.onnx", ok=False).fails_with("in pixels")
+    assert not list(Path().glob("*model*"))
 
 
 def test_a_jpeg_file_is_decoded_small_and_answers_in_its_own_pixels(bundled, samples):

@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.pages import PROJECT
 from tests.training.shortcuts import quick
 
-EXTRAS = ("open3d", "pycolmap", "pyrender", "OpenGL", "smplx", "onnx")
+EXTRAS = ("open3d", "pycolmap", "pyrender", "OpenGL", "smplx", "onnx", "onnxscript")
 
 
 def test_the_wheel_works_outside_the_checkout_and_without_the_extras(synthetic):
