@@ -11,6 +11,7 @@ from egopose.geometry.depth import MAX_DEPTH
 from egopose.geometry.sampling import cell_pixels, map_size, resize_maps
 from egopose.geometry.skeleton import JOINT_COUNT
 from egopose.networks.backbone import Images
+from egopose.networks.guided_filter import enlarge_along_edges
 from egopose.networks.layers import Graph
 from egopose.networks.pose import PoseInput, PoseNetwork, PoseOutput
 from egopose.networks.pyramid import Pyramid, Rays, Tokens, Widths, attention, silent
@@ -128,6 +129,8 @@ class RealtimeGraph(Graph):
         shift, stretch, confidence = self.correction(tokens[:, :-1]).split([3, 1, 1], -1)
         joints = first * (0.3 * stretch).exp() + 0.2 * shift
         on_body = [(self.body_depth(fine)[:, 0].float() - 1).exp()] if self.body_depth and self.training else []
+        if not self.training:
+            mask_logits = enlarge_along_edges(mask_logits, images)
         return joints, confidence[..., 0], first, heatmap_logits, mask_logits, depth, floor, *on_body
 
 
