@@ -5,7 +5,7 @@ from jaxtyping import Float32
 
 from egopose.geometry.casting import Vectors
 from egopose.synthesis.posture import unit
-from egopose.synthesis.textures import choose_texture, look_up
+from egopose.synthesis.textures import choose_texture, look_up, tinted
 
 SKY_TILE = 4
 """Each pixel of a tile this wide asks about another part of the sky, and they share their answers."""
@@ -50,4 +50,4 @@ class Lighting:
         slant = np.einsum("ij,ij->i", rays, normals)
         weights *= (1 - self.rim * (1 - np.abs(slant)) ** 2)[:, None]
         mirrored = (rays @ self.key - 2 * slant * facing).clip(0.1)
-        return albedo * (weights @ self.colours) + (gloss * lit * mirrored**12)[:, None] * self.colours[0]
+        return albedo * (weights @ self.colours) + tinted(gloss * lit * mirrored**12, self.colours[0])

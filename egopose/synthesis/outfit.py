@@ -11,7 +11,7 @@ from egopose.synthesis import materials
 from egopose.synthesis.body import Body
 from egopose.synthesis.materials import Palette
 from egopose.synthesis.posture import unit
-from egopose.synthesis.textures import choose_texture, look_up
+from egopose.synthesis.textures import choose_texture, look_up, tinted
 
 SKIN, TOP, TROUSERS, SHOES, WATCH, HAIR, BEARD, LIPS, SHIRT, SOCKS = range(10)
 CLOTH = (TOP, TROUSERS, SHIRT)
@@ -105,10 +105,10 @@ class Outfit:
         cloth, skin = np.isin(regions, CLOTH), regions == SKIN
         creases = look_up(self.folds, v * 2 + x, x * 2) * (np.float32(self.fold_depth) * cloth)[:, None]
         forearm, hand = (1 - np.abs(arm - 0.75) / 0.35).clip(0) * skin, ((arm - 0.9) / 0.2).clip(0, 1) * skin
-        hair = look_up(self.speckles, x * 3, v * 3) * np.outer(forearm, self.arm_hair)
-        albedo = self.palette.albedo(regions, x, v) * (1 - creases - hair + np.outer(hand, self.hand_tint)).clip(0)
-        wrinkles = (look_up(self.bumps, v * 1.5 + x, x * 1.5) - 0.5) * self.bumpiness[cloth.astype(int), None]
-        return [albedo, self.palette.gloss[regions], unit(normals + wrinkles)]
+        hair = look_up(self.speckles, x * 3, v * 3) * tinted(forearm, self.arm_hair)
+        albedo = self.palette.albedo(regions, x, v) * (1 - creases - hair + tinted(hand, self.hand_tint)).clip(0)
+        wrinkles = (look_up(self.bumps, v * 1.5 + x, x * 1.5) - 0.5) * self.bumpiness.take(cloth)[:, None]
+        return [albedo, self.palette.gloss.take(regions), unit(normals + wrinkles)]
 
     def _dress(self, rng: np.random.Generator, naked: Body) -> Float32[np.ndarray, "vertices 3"]:
         regions, vertices = self.regions(self.landmarks), naked.vertices.copy()

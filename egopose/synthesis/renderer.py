@@ -96,7 +96,7 @@ class Renderer:
         origins = np.tile(eye, (len(rays), 1))
         room_hits = self.room.cast(origins, rays)
         scene_depth = np.minimum(room_hits["tfar"], MAX_DEPTH)
-        surfaces = _solid_surfaces(self.mesh, self.palette, room_hits, eye + rays * scene_depth[:, None], rays)
+        surfaces = _solid_surfaces(self.mesh, self.palette, room_hits, origins + rays * scene_depth[:, None], rays)
         depth, shown = scene_depth.copy(), np.zeros(len(rays), np.uint8)
 
         def in_front(caster: Caster, label: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -117,8 +117,8 @@ class Renderer:
 
         albedo, gloss, normals = surfaces
         coarse = self.lens.coarse_rays
-        points = eye + rays[coarse] * depth[coarse, None]
-        lit, open_sky = self._light_reaching(bodies, points + 0.006 * normals[coarse], depth[coarse])
+        points = eye + rays.take(coarse, 0) * depth[coarse, None]
+        lit, open_sky = self._light_reaching(bodies, points + 0.006 * normals.take(coarse, 0), depth[coarse])
         radiance = self.lighting.shade(albedo, gloss, normals, rays, lit, open_sky)
         radiance *= self.lens.from_coarse(self.lighting.unevenness(points, depth[coarse]), 2.0)[:, None]
         radiance[(room_hits["primID"] < 0) & (depth == MAX_DEPTH)] = self.lighting.sky
@@ -132,7 +132,7 @@ class Renderer:
             ~np.any([caster.blocked(points, directions) for caster in (*bodies, self.furniture)], 0)
             for directions in (
                 lighting.shadow_directions(self.rng, len(points)),
-                lighting.sky_directions[lens.place_in_tile],
+                lighting.sky_directions.take(lens.place_in_tile, 0),
             )
         )
         return [
@@ -150,7 +150,7 @@ def _at_hits(attributes: np.ndarray, faces: np.ndarray, hits: dict[str, np.ndarr
 def _body_surfaces(person: Person, hits: dict[str, np.ndarray]) -> list[np.ndarray]:
     surface = person.outfit.body.surface
     blended = _at_hits(np.c_[person.outfit.landmarks, surface.normals(person.vertices)], surface.faces, hits)
-    return person.outfit.surface(blended[:, :4], unit(blended[:, 4:]))
+    return person.outfit.surface(np.asfortranarray(blended[:, :4]), unit(blended[:, 4:]))
 
 
 def _solid_surfaces(
