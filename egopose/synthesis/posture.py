@@ -52,7 +52,8 @@ class Motion:
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-    lengths = np.sqrt(sum(np.square(vectors).T).T)  # NumPy's own sums along so short an axis take ten times as long
+    # NumPy's own sums along so short an axis take ten times as long.
+    lengths = np.sqrt(sum(np.moveaxis(np.square(vectors), -1, 0)))
     return vectors / np.maximum(lengths, 1e-9)[..., None]
 
 
