@@ -23,6 +23,7 @@ from egopose.models.pipeline import SceneMaps
 
 TOLERANCES = {"joints": 0.001, "pixels": 1.0, "confidence": 0.01}
 """The outputs, and how far each may be from PyTorch's on average. Joints are in metres."""
+# Constants up to this size are folded, which covers the rays of a 576² view.
 _FOLDED_VALUES = 2**18
 
 

@@ -150,6 +150,7 @@ def _at_hits(attributes: np.ndarray, faces: np.ndarray, hits: dict[str, np.ndarr
 def _body_surfaces(person: Person, hits: dict[str, np.ndarray]) -> list[np.ndarray]:
     surface = person.outfit.body.surface
     blended = _at_hits(np.c_[person.outfit.landmarks, surface.normals(person.vertices)], surface.faces, hits)
+    # The outfit reads its landmarks a column at a time.
     return person.outfit.surface(np.asfortranarray(blended[:, :4]), unit(blended[:, 4:]))
 
 

@@ -52,6 +52,7 @@ class WithPositions(Graph):
 
 @pytest.mark.parametrize("sabotaged", [False, True])
 def test_a_graph_that_openvino_gets_wrong_is_left_to_pytorch(sabotaged, monkeypatch):
+    torch.manual_seed(0)
     module, tokens = WithPositions().requires_grad_(False), torch.randn(2, 36, 128)
     expected = module(tokens)
     if sabotaged:  # keeps the test alive once OpenVINO is mended
