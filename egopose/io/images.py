@@ -76,8 +76,12 @@ def encode(image: np.ndarray, suffix: str, quality: int = 95) -> bytes:
     """An RGB or one-channel image in the format that `suffix` names."""
     stored = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
     full_colour = [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
-    options = [cv2.IMWRITE_JPEG_QUALITY, quality, *full_colour] if suffix == ".jpg" else []
-    return cv2.imencode(suffix, stored, options)[1].tobytes()
+    options = {
+        ".jpg": [cv2.IMWRITE_JPEG_QUALITY, quality, *full_colour],
+        # As quick as OpenCV's defaults, and depth maps are over a third smaller.
+        ".png": [cv2.IMWRITE_PNG_COMPRESSION, 2, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP],
+    }
+    return cv2.imencode(suffix, stored, options.get(suffix, []))[1].tobytes()
 
 
 def decode(content: bytes, flags: int = cv2.IMREAD_COLOR_RGB) -> np.ndarray:
