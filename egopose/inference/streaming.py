@@ -99,12 +99,13 @@ def predict_shots(
 def find_depth(folder: Path, name: str | int) -> Path | None:
     name = file_name(name)
     stem = Path(name).stem
-    candidates = (f"{name}.exr", f"{stem}.exr", f"{name}.EXR", f"{stem}.EXR", f"{stem}/Image0001.exr", f"{stem}.png")
-    return next((folder / file for file in candidates if (folder / file).is_file()), None)
+    choices = (name, ".exr"), (stem, ".exr"), (f"{stem}/Image0001", ".exr"), (stem, ".png")
+    files = (folder / (start + cased) for start, suffix in choices for cased in (suffix, suffix.upper()))
+    return next(filter(Path.is_file, files), None)
 
 
 def _read_depth(file: Path) -> DepthMap:
-    if file.suffix != ".png":
+    if file.suffix.lower() != ".png":
         return read_exr(file)
     codes = read_raw(file)
     if codes.dtype != np.uint16:

@@ -67,6 +67,13 @@ def test_a_folder_gives_poses_and_a_picture_for_each_frame(cli, folder, bundled)
     assert 0 < np.abs(poses("again")["joints"] - found["joints"]).mean() < 0.05
 
 
+def test_depth_maps_are_found_in_either_case(cli, folder, samples):
+    for maps, suffix in ("lower", "png"), ("upper", "PNG"):
+        write_image(Path(maps, f"frame1.{suffix}"), np.rint(samples[0].scene_depth * 1000).astype(np.uint16))
+        cli("predict", folder / "frame1.png", "--precision", "fp32", "--out", f"{maps}-out", "--depth", maps)
+    assert np.array_equal(poses("lower-out")["joints"], poses("upper-out")["joints"])
+
+
 def test_the_paper_pipeline_predicts_too(cli, folder, small_model):
     cli("predict", folder / "frame1.png", *PLAIN, "--weights", small_model.path)
     assert np.isfinite(poses()["joints"]).all() and poses()["joints"].shape == (1, 15, 3)
