@@ -40,11 +40,13 @@ def key_values(pairs: list[str] | None, option: str) -> dict[str, Any]:
     from omegaconf import OmegaConf
     from yaml import YAMLError
 
+    from egopose.training.overrides import with_home_expanded
+
     for pair in pairs or []:
         if "=" not in pair:
             raise EgoposeError(f"{option} {pair}: expected KEY=VALUE.")
     try:
-        return OmegaConf.to_container(OmegaConf.from_dotlist(pairs or []))  # type: ignore[return-value]
+        return with_home_expanded(OmegaConf.to_container(OmegaConf.from_dotlist(pairs or [])))
     except YAMLError:
         raise EgoposeError(f"{option}: cannot read {' '.join(pairs or [])}; check brackets and quotes.") from None
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, NoReturn
 
 from hydra import compose, initialize_config_dir
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import InterpolationResolutionError, OmegaConfBaseException
@@ -15,6 +16,7 @@ from egopose.datasets.pool import Pool
 from egopose.errors import EgoposeError
 from egopose.io.records import Record, validate
 from egopose.models.card import Architecture
+from egopose.training.overrides import quoted_if_text, with_home_expanded
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 
@@ -113,17 +115,16 @@ OmegaConf.register_new_resolver("required", _required, replace=True)
 def compose_config(overrides: Sequence[str]) -> TrainConfig:
     """A `configs` folder in the working directory adds to the built-in choices."""
     local = Path("configs").resolve()
-    search = (
-        [f"hydra.searchpath=['file://{local.as_posix()}']"] if local.is_dir() and local != CONFIGS.resolve() else []
-    )
+    address = QuotedString(f"file://{local.as_posix()}", Quote.single).with_quotes()
+    search = [f"hydra.searchpath=[{address}]"] if local.is_dir() and local != CONFIGS.resolve() else []
     try:
         with initialize_config_dir(str(CONFIGS), version_base="1.3"):
             content = OmegaConf.to_container(
-                compose("train", [*overrides, *search]), resolve=True, throw_on_missing=True
+                compose("train", [*map(quoted_if_text, overrides), *search]), resolve=True, throw_on_missing=True
             )
     except (HydraException, OmegaConfBaseException) as error:
         raise EgoposeError(_one_line(error)) from None
-    return validate(TrainConfig, content, "The configuration is wrong at")
+    return validate(TrainConfig, with_home_expanded(content), "The configuration is wrong at")
 
 
 def _one_line(error: Exception) -> str:

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 from egopose.ablation import ROWS, row_config
+from egopose.cli.options import key_values
 from egopose.training.config import CONFIGS, compose_config
 from egopose.training.optimisation import learning_rates, rate_factor
 
@@ -60,11 +63,35 @@ def test_every_experiment_resolves(name):
         ("recipes.pose.batch_size=0", "batch_size"),
         ("+model.parts.pose.settings.sides=2", "sides"),
         ("pose", "key=value"),
+        ("seed=1,2", "seed=1,2"),
+        ("trainer.devices=[0,", "key=value"),
         ("experiment=bundled", "needs a value for data.options.motions"),
     ],
 )
 def test_misspelt_settings_are_refused(cli, override, cause):
     assert cli("train", override, ok=False).fails_with(cause)
+
+
+@pytest.mark.parametrize("text", ["José/数据", "set (2)", "a,b", "lr=3", "2027_01", "1.10", "Bob's", "true", "[old] x"])
+def test_paths_and_names_mean_what_they_say(text):
+    config = compose_config([f"data_root={text}", f"recipes.pose.tag={text}", f"data.options.motions={text}"])
+    assert config.data.root == Path(text, "synthetic")
+    assert config.recipes["pose"].tag == config.data.options["motions"] == text
+
+
+def test_hydras_own_syntax_still_holds():
+    config = compose_config(["recipes.pose.start=null", "data.root='a b'", "cache=${data.root}/é", "seed=3"])
+    assert (config.recipes["pose"].start, config.cache, config.seed) == (None, Path("a b/é"), 3)
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    (experiments := tmp_path / "Bob's" / "configs" / "experiment").mkdir(parents=True)
+    (experiments / "mine.yaml").write_text("# @package _global_\ndata_root: ~/sets")
+    monkeypatch.chdir(tmp_path / "Bob's")
+    config = compose_config(["experiment=mine", "data.options.motions=~/cmu"])
+    assert config.data.root == Path.home() / "sets/synthetic"
+    assert config.data.options["motions"] == str(Path.home() / "cmu")
+    assert key_values(["motions=~/cmu"], "--option") == {"motions": str(Path.home() / "cmu")}
 
 
 def test_schedules():

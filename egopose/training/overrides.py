@@ -1,0 +1,31 @@
+"""Paths and names as people type them, which Hydra's grammar would refuse or misread."""
+
+from contextlib import suppress
+from os.path import expanduser
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+
+_TEXT_KEYS = {"root", "data_root", "cache", "checkpoints", "start", "motions", "scenes", "tag", "project", "entity"}
+
+
+def quoted_if_text(override: str) -> str:
+    """Lets `data.root=/home/José/set (2)` and `recipes.pose.tag=1.10` mean what they say."""
+    key, _, value = override.partition("=")
+    is_text = key.lstrip("+~").rpartition(".")[2] in _TEXT_KEYS
+    if not value or (not is_text and value[0] in "[{'\""):
+        return override
+    with suppress(HydraException):
+        (parsed,) = OverridesParser.create().parse_overrides([override])
+        if not is_text or isinstance(parsed.value(), str | None):
+            return override
+    return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+
+
+def with_home_expanded(content: Any) -> Any:
+    """A shell leaves the ~ of `data.root=~/set` alone, and so does YAML."""
+    if isinstance(content, dict):
+        return {key: with_home_expanded(value) for key, value in content.items()}
+    return expanduser(content) if isinstance(content, str) else content  # noqa: PTH111 (most of them are no paths)
