@@ -1,6 +1,7 @@
 """The ways a pipeline can run. Each transforms or compiles the networks; none is a second copy of them."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -37,6 +38,13 @@ class Engine:
             return torch.autocast(self.device.type, self.autocast)
         # cuDNN would round float32 convolutions to TensorFloat-32.
         return torch.backends.cudnn.flags(True, allow_tf32=False) if self.device.type == "cuda" else nullcontext()
+
+
+@contextmanager
+def without_autocast() -> Iterator[None]:
+    """Callers may be in a mixed-precision step of their own, which would round our metres and our checks."""
+    with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+        yield
 
 
 def build_engine(model: ModelFolder, precision: str, device_name: str) -> Engine:

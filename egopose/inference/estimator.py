@@ -15,7 +15,7 @@ from egopose.errors import EgoposeError
 from egopose.geometry.camera import Camera, Size, roll
 from egopose.geometry.depth import MAX_DEPTH, clean_depth
 from egopose.geometry.resampling import image_size
-from egopose.inference.engines import Engine
+from egopose.inference.engines import Engine, without_autocast
 from egopose.inference.lens_check import check_lens
 from egopose.io.images import DepthMap, Rgb, as_rgb, read_shrunk
 from egopose.models.card import PartName
@@ -27,6 +27,8 @@ from egopose.prediction import Frame, Maps, Prediction
 HEIGHT_RANGE = (0.8, 2.5)
 # A frame shows its wearer if the mask covers this share of the view.
 MIN_BODY_SHARE = 0.01
+# Of a depth map's known pixels. In millimetres or centimetres only specks are near, such as along a resized rim.
+MIN_NEAR_SHARE = 0.02
 # How many frames of a camera are searched for an image circle.
 LENS_CHECKS = 10
 _NEAREST_DEPTH = 0.01
@@ -72,7 +74,7 @@ class Estimator:
         """
         if not isinstance(image, str | PathLike):
             return self.predict([self.frame(image, camera, scene_depth, body_height)])[0]
-        path, camera = Path(image), camera or self.camera
+        path, camera = Path(image), _checked_camera(camera or self.camera)
         small, factor = read_shrunk(path, lambda size: self._spare_resolution(fit_camera(camera, size, path)))
         found = self.predict([self.frame(small, camera, scene_depth, body_height, path)])[0]
         return found if found.pixels is None else replace(found, pixels=(found.pixels + 0.5) * factor - 0.5)
@@ -95,11 +97,9 @@ class Estimator:
         subject: object = "The image",
     ) -> Frame:
         """Check the inputs and pair them with their cameras, for `predict`. `subject` names them in errors."""
-        image, camera, scene = as_rgb(image), camera or self.camera, None
+        image, camera, scene = as_rgb(image), _checked_camera(camera or self.camera), None
         if scene_depth is not None:
-            depth = np.asarray(scene_depth)
-            if depth.ndim != 2 or not (depth < MAX_DEPTH).any(where=depth > 0):
-                raise EgoposeError(f"{subject}: its depth must be one channel in metres, with a surface within 10 m.")
+            depth = _checked_depth(scene_depth, subject)
             scene = Maps(fit_camera(camera, image_size(depth), f"{subject}: its depth"), scene_depth=clean_depth(depth))
         key = camera.fingerprint(), image.shape
         if key not in self._fitted:
@@ -110,6 +110,7 @@ class Estimator:
         return Frame(image, fitted, scene, body_height)
 
     @torch.inference_mode()
+    @without_autocast()
     def predict(self, frames: Sequence[Frame]) -> list[Prediction]:
         if len({_given_names(frame) for frame in frames}) != 1:
             return [self.predict([frame])[0] for frame in frames]
@@ -196,6 +197,22 @@ def _framed_once(image: Rgb, setup: Setup) -> dict[PartName, Rgb]:
 
 def _given_names(frame: Frame) -> tuple[str, ...]:
     return tuple(name for name in _MAP_NAMES if getattr(frame.scene, name, None) is not None)
+
+
+def _checked_depth(scene_depth: DepthMap, subject: object) -> np.ndarray:
+    depth = np.asarray(scene_depth)
+    if depth.ndim != 2:
+        raise EgoposeError(f"{subject}: its depth has shape {depth.shape}; expected metres of shape (height, width).")
+    known = depth > 0
+    if np.count_nonzero(known & (depth < MAX_DEPTH)) <= MIN_NEAR_SHARE * np.count_nonzero(known):
+        raise EgoposeError(f"{subject}: its depth has next to no surface within 10 m; check that it is in metres.")
+    return depth
+
+
+def _checked_camera(camera: Camera) -> Camera:
+    if not isinstance(camera, Camera):
+        raise EgoposeError(f"The camera is a {type(camera).__name__}; read one with egopose.FisheyeCamera.from_file.")
+    return camera
 
 
 def _checked_height(metres: float | None) -> float:

@@ -12,7 +12,7 @@ from egopose.bodies.registry import body_model
 from egopose.errors import EgoposeError
 from egopose.geometry.camera import Camera, PinholeCamera
 from egopose.geometry.resampling import image_size
-from egopose.inference.engines import build_engine
+from egopose.inference.engines import build_engine, without_autocast
 from egopose.io.images import Rgb, as_rgb
 from egopose.models.crops import Crop
 from egopose.models.folder import ModelFolder
@@ -28,11 +28,13 @@ class InteracteeEstimator:
         self.engine = build_engine(self.model, precision, device)
         self.body_model = body_model(str(self.engine.pipeline.parts["interactee"].body_model))
 
+    @without_autocast()
     def __call__(self, image: Rgb, camera: Camera, box: Box) -> Bodies:
         """In the camera's frame. `box` is a square about the person, as `detections.box_around` gives it."""
         return self.body_model.mesh(self.parameters(image, camera, box))
 
     @torch.no_grad()
+    @without_autocast()
     def parameters(self, image: Rgb, camera: Camera, box: Box) -> BodyParameters:
         image, architecture = as_rgb(image), self.model.card.architecture
         if type(camera) is not PinholeCamera or not (np.isfinite(box).all() and box[2] > 0):

@@ -47,6 +47,8 @@ def stream(
     smooth: bool = False,
 ) -> Iterator[Result]:
     """From an image, a folder, a video or "camera:0". Unreadable frames are reported and passed over."""
+    if isinstance(smooth, str):
+        raise EgoposeError("smooth is True or False, as a stream can only smooth causally; `predict` has both kinds.")
     footage, smoother = open_footage(source, fps), CausalFilter()
     if smooth and not footage.timed:
         raise EgoposeError(f"Smoothing {source} needs to know its frame rate; give fps.")

@@ -51,6 +51,32 @@ def test_a_scaled_copy_gives_the_same_pose(bundled, frames):
         bundled(frames[0][:720])
 
 
+@pytest.mark.parametrize("precision", ["fp32", "auto"])
+def test_a_callers_autocast_changes_nothing(frames, precision):
+    estimator = egopose.load(precision=precision, device="cpu")
+    with torch.autocast("cpu", torch.bfloat16):
+        inside = estimator(frames[0])
+    outside = egopose.load(precision=precision, device="cpu")(frames[0])
+    assert inside.joints.dtype == torch.float32
+    assert torch.equal(inside.joints, outside.joints) and torch.equal(inside.pixels, outside.pixels)
+
+
+@pytest.mark.parametrize("steps_per_metre", [100, 1000])
+def test_depth_in_other_units_is_refused_despite_its_blurred_rim(bundled, samples, steps_per_metre):
+    image, metres = samples[0].image, cv2.resize(samples[0].scene_depth, (1280, 1024), interpolation=cv2.INTER_CUBIC)
+    assert ((metres > 0) & (metres * steps_per_metre < 10)).any()
+    assert bundled(image, scene_depth=metres).shows_wearer
+    with pytest.raises(EgoposeError, match="in metres"):
+        bundled(image, scene_depth=metres * steps_per_metre)
+
+
+def test_the_commands_arguments_are_not_mistaken_for_pythons(bundled, frames, tmp_path):
+    with pytest.raises(EgoposeError, match="from_file"):
+        bundled(frames[0], "lens.json")
+    with pytest.raises(EgoposeError, match="causally"):
+        next(egopose.stream(tmp_path, bundled, smooth="offline"))
+
+
 def test_three_lenses_agree(bundled, frames):
     others = [
         EquisolidCamera.create((1920, 1080), 345, 205),
