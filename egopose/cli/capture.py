@@ -53,6 +53,8 @@ def scene(
         Path | None, typer.Option(help="The wearer's masks, named as the frames. [default: predicted]")
     ] = None,
     stride: Annotated[int, typer.Option(min=1, help="Use one frame in so many.")] = 1,
+    rotate: options.Rotation = 0.0,
+    lens_check: options.LensCheck = True,
 ) -> None:
     """Reconstruct the scene from a fisheye sequence, and render its depth without the wearer."""
     from egopose.capture.egopw_scene import capture_scene, stored_masks
@@ -64,7 +66,7 @@ def scene(
     if masks:
         wearer = stored_masks(masks)
     else:
-        estimator = load()
+        estimator = load(rotation=rotate, check_lens=lens_check)
 
         def wearer(name: str, image: Any, camera: Any) -> Any:
             maps = estimator(image, camera).maps

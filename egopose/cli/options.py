@@ -33,6 +33,10 @@ CameraFile = Annotated[
     str | None,
     typer.Option("--camera", metavar="FILE", help="A calibration file, or sceneego, globalegomocap or egogta."),
 ]
+Rotation = Annotated[
+    float, typer.Option(min=-360, max=360, help="Degrees clockwise that would bring the torso to the bottom.")
+]
+LensCheck = Annotated[bool, typer.Option(help="Refuse frames that defy the calibration or lie on their side.")]
 
 
 def key_values(pairs: list[str] | None, option: str) -> dict[str, Any]:

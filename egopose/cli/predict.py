@@ -31,16 +31,14 @@ def predict(
     out: Annotated[Path, typer.Option(help="The folder for poses.npz and the rest.")],
     weights: Annotated[Path | None, typer.Option(help="A model folder. [default: the bundled model]")] = None,
     camera: options.CameraFile = None,
-    rotate: Annotated[
-        float, typer.Option(min=-360, max=360, help="Degrees clockwise that would bring the torso to the bottom.")
-    ] = 0.0,
+    rotate: options.Rotation = 0.0,
     height: Annotated[float | None, typer.Option(help="The wearer's height in metres, which fixes the scale.")] = None,
     depth: Annotated[Path | None, typer.Option(help="A folder of body-free depth maps, to use as the scene.")] = None,
     fps: Annotated[float | None, typer.Option(min=0.001, help="Treat a folder's images as a sequence.")] = None,
     smooth: Smoothing = Smoothing.none,
     write: Annotated[list[Extra] | None, typer.Option(help="A further output; may be repeated.")] = None,
     pictures: Annotated[bool, typer.Option(help="A picture for each image, or an overlay video.")] = True,
-    lens_check: Annotated[bool, typer.Option(help="Refuse frames whose image circle defies the calibration.")] = True,
+    lens_check: options.LensCheck = True,
     precision: options.Precision = "auto",
     device: options.Device = "auto",
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace another run's results in --out.")] = False,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from egopose.geometry.depth import MAX_DEPTH, clean_depth
 from egopose.geometry.resampling import image_size
 from egopose.inference.engines import Engine, without_autocast
 from egopose.inference.lens_check import check_lens
+from egopose.inference.upright_check import UprightCheck
 from egopose.io.images import DepthMap, Rgb, as_rgb, read_shrunk
 from egopose.models.card import PartName
 from egopose.models.folder import ModelFolder
@@ -59,6 +61,9 @@ class Estimator:
         self._fitted: LRUCache[object, tuple[Camera, int]] = LRUCache(16)
         self._setups: LRUCache[bytes, Setup] = LRUCache(16)
         self._spare: LRUCache[bytes, float] = LRUCache(16)
+        self._check_upright = None
+        if checks_lens and self.architecture.scene_input == "own":
+            self._check_upright = UprightCheck(cache(partial(Estimator, model, engine, checks_lens=False)), rotation)
 
     def __call__(
         self,
@@ -137,6 +142,8 @@ class Estimator:
                 joints = poses[0][n] @ roll(self._roll).float()
                 confidence = poses[1][n].clamp(0, 1) * shows_wearer
                 predictions.append(Prediction(joints, frame.camera.project(joints), confidence, maps, shows_wearer))
+            if self._check_upright:
+                self._check_upright(frame, predictions[-1])
         return predictions
 
     def setup(self, camera: Camera) -> Setup:

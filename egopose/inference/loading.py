@@ -22,7 +22,7 @@ def load(
 
     `rotation` is for a camera mounted askew: the degrees by which its frames must turn clockwise
     for the wearer's torso to be at the bottom. `check_lens` refuses frames whose image circle defies
-    their calibration.
+    their calibration, or that need another `rotation`.
     """
     model = ModelFolder.open(BUNDLED if weights is None else Path(weights))
     if "interactee" in model.card.architecture.parts:

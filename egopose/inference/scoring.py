@@ -25,7 +25,7 @@ def score_wearer(
     """By default, of the newest model that finds joints from a frame alone, or else the bundled one."""
     if not weights and (model := newest(CHECKPOINTS, lambda card: not card.missing_parts)):
         weights = model.path
-    estimator = load(weights, precision, device)
+    estimator = load(weights, precision, device, check_lens=False)  # a bad result is scored, not refused
     protocol.reader.index(protocol.split)  # any rendering happens once, here
     if processes == 1:
         measured = protocol.measure(estimator)
@@ -80,4 +80,4 @@ def _measure_share(
     protocol: Protocol, weights: Path | None, precision: str, device: str, share: slice, folder: Path
 ) -> dict[int, Measured]:
     with chdir(folder):  # joblib may reuse a worker that started elsewhere
-        return protocol.measure(load(weights, precision, device), share)
+        return protocol.measure(load(weights, precision, device, check_lens=False), share)

@@ -103,6 +103,19 @@ def test_a_camera_on_its_side(bundled, frames):
     assert (np.rot90(masks[0]) == masks[1]).mean() > 0.99
 
 
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_a_forgotten_rotation_is_named(frames, quarters):
+    camera, estimator = EquisolidCamera.create((512, 512), 165, 200), egopose.load(precision="fp32")
+    image = resample(frames[0], estimator.camera, camera, smooth=True)
+    assert not any(estimator(image * 0, camera).shows_wearer for _ in range(3))  # before it is put on
+    for _ in range(2):
+        with pytest.raises(EgoposeError, match=f"--rotate {90 * quarters} "):
+            estimator(np.rot90(image, quarters), camera)
+    assert estimator(image, camera).confidence.mean() > 0.6
+    # Taking the headset off must not end a recording.
+    assert all(estimator(np.rot90(image, quarters), camera).confidence.mean() < 0.3 for _ in range(5))
+
+
 def test_height_and_outside_depth_are_used(bundled, samples):
     sample = samples[0]
     short, tall = (bone_lengths(bundled(sample.image, body_height=metres).joints).sum() for metres in (1.5, 2.0))
