@@ -50,9 +50,9 @@ def predict(
         from egopose.io.calibration import find_camera
         from egopose.io.footage import open_footage
 
-    footage, calibration = open_footage(source, fps), find_camera(camera) if camera else None
     estimator = load(weights, precision, device, rotate, lens_check)
-    calibration = calibration or estimator.camera
+    calibration = find_camera(camera) if camera else estimator.camera
+    footage = open_footage(source, fps, calibration.size)
     print(f"Model: {describe(estimator)}, {estimator.engine.name}")
     print("Camera: {}, {}×{}".format(camera or "the one on the model's card", *calibration.size))
     drawn = ["overlay" if footage.timed else "pictures"] if pictures and footage.repeatable else []

@@ -79,10 +79,16 @@ class Estimator:
         """
         if not isinstance(image, str | PathLike):
             return self.predict([self.frame(image, camera, scene_depth, body_height)])[0]
-        path, camera = Path(image), _checked_camera(camera or self.camera)
+        path, camera = Path(image), self.checked_camera(camera)
         small, factor = read_shrunk(path, lambda size: self._spare_resolution(fit_camera(camera, size, path)))
         found = self.predict([self.frame(small, camera, scene_depth, body_height, path)])[0]
         return found if found.pixels is None else replace(found, pixels=(found.pixels + 0.5) * factor - 0.5)
+
+    def checked_camera(self, camera: Camera | None) -> Camera:
+        """The caller's, or else the model's own."""
+        if not isinstance(camera, Camera | None):
+            raise EgoposeError(f"The camera is a {type(camera).__name__}; read one with FisheyeCamera.from_file.")
+        return camera or self.camera
 
     def _spare_resolution(self, camera: Camera) -> float:
         """Models that only crop were trained on one way of shrinking, and get the whole frame."""
@@ -102,7 +108,7 @@ class Estimator:
         subject: object = "The image",
     ) -> Frame:
         """Check the inputs and pair them with their cameras, for `predict`. `subject` names them in errors."""
-        image, camera, scene = as_rgb(image), _checked_camera(camera or self.camera), None
+        image, camera, scene = as_rgb(image), self.checked_camera(camera), None
         if scene_depth is not None:
             depth = _checked_depth(scene_depth, subject)
             scene = Maps(fit_camera(camera, image_size(depth), f"{subject}: its depth"), scene_depth=clean_depth(depth))
@@ -214,12 +220,6 @@ def _checked_depth(scene_depth: DepthMap, subject: object) -> np.ndarray:
     if np.count_nonzero(known & (depth < MAX_DEPTH)) <= MIN_NEAR_SHARE * np.count_nonzero(known):
         raise EgoposeError(f"{subject}: its depth has next to no surface within 10 m; check that it is in metres.")
     return depth
-
-
-def _checked_camera(camera: Camera) -> Camera:
-    if not isinstance(camera, Camera):
-        raise EgoposeError(f"The camera is a {type(camera).__name__}; read one with egopose.FisheyeCamera.from_file.")
-    return camera
 
 
 def _checked_height(metres: float | None) -> float:

@@ -49,10 +49,12 @@ def stream(
     """From an image, a folder, a video or "camera:0". Unreadable frames are reported and passed over."""
     if isinstance(smooth, str):
         raise EgoposeError("smooth is True or False, as a stream can only smooth causally; `predict` has both kinds.")
-    footage, smoother = open_footage(source, fps), CausalFilter()
+    estimator = estimator or load()
+    camera = estimator.checked_camera(camera)
+    footage, smoother = open_footage(source, fps, camera.size), CausalFilter()
     if smooth and not footage.timed:
         raise EgoposeError(f"Smoothing {source} needs to know its frame rate; give fps.")
-    for _, result in predict_shots(estimator or load(), footage, camera, body_height, live=not footage.repeatable):
+    for _, result in predict_shots(estimator, footage, camera, body_height, live=not footage.repeatable):
         if isinstance(result, UnreadableFile):
             say(f"Skipping a frame: {result}")
             continue

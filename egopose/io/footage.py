@@ -12,6 +12,7 @@ from pathlib import Path
 import cv2
 
 from egopose.errors import EgoposeError
+from egopose.geometry.camera import Size
 from egopose.io.files import list_files
 from egopose.io.images import IMAGE_SUFFIXES, Rgb, read_rgb
 
@@ -41,12 +42,12 @@ class Footage:
         return None
 
 
-def open_footage(source: str | PathLike[str], fps: float | None = None) -> Footage:
-    """`fps` makes a folder's images a sequence in time. `camera:0` is the first attached camera."""
+def open_footage(source: str | PathLike[str], fps: float | None = None, live_size: Size | None = None) -> Footage:
+    """`fps` makes a folder's images a sequence. `camera:0` is the first attached camera, asked for `live_size`."""
     path = Path(source)
     if not path.exists():
         if live := re.fullmatch(r"camera:(\d{1,3})", str(source)):
-            return _Live(int(live[1]))
+            return _Live(int(live[1]), live_size)
         raise EgoposeError(f"{path} does not exist; give an image, a folder of images, a video, or camera:0.")
     if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
         return _Images(path, fps)
@@ -89,31 +90,33 @@ class _Video(Footage):
     def __init__(self, path: Path) -> None:
         from egopose.io.video import VideoReader  # FFmpeg is slow to load
 
-        self.reader, self.decoded = VideoReader(path), 0
+        self.reader = VideoReader(path)
         self.name, self.length, self.stamp = str(path.resolve()), self.reader.announced_frames, _stamp(path)
 
     def __iter__(self) -> Iterator[Shot]:
-        self.decoded = 0
-        for frame in self.reader:
-            self.decoded += 1
-            yield Shot(frame.number, frame.time, frame.read, self.stamp)
+        return (Shot(frame.number, frame.time, frame.read, self.stamp) for frame in self.reader)
 
     def damage(self) -> str | None:
-        lost = max(self.reader.damaged_packets, (self.length or 0) - self.decoded)
+        lost = self.reader.lost_frames()
         return f"{lost:,} frames of {self.reader.path} could not be decoded" if lost else None
 
 
 class _Live(Footage):
     repeatable = False
 
-    def __init__(self, index: int) -> None:
-        self.index, self.name = index, f"camera:{index}"
+    def __init__(self, index: int, size: Size | None) -> None:
+        self.index, self.size, self.name = index, size, f"camera:{index}"
 
     def __iter__(self) -> Iterator[Shot]:
         capture = cv2.VideoCapture(self.index)
         try:
             if not capture.isOpened():
                 raise EgoposeError(f"{self.name} cannot be opened; check that it is attached and not in use.")
+            if self.size:  # or OpenCV would take 640×480, whatever was calibrated
+                # Uncompressed, USB 2 carries only a few large frames a second.
+                capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+                capture.set(cv2.CAP_PROP_FRAME_WIDTH, self.size[0])
+                capture.set(cv2.CAP_PROP_FRAME_HEIGHT, self.size[1])
             capture.set(cv2.CAP_PROP_BUFFERSIZE, 1)  # the newest frame, not a queue of old ones
             start = time.monotonic()
             for number in count():

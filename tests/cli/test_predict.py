@@ -200,3 +200,23 @@ def test_a_live_camera(cli, video, monkeypatch):
     assert len(poses()["frames"]) == 6 and (np.diff(poses()["times"]) > 0).all()
     assert cli("predict", "camera:0", *PLAIN, ok=False).fails_with("--overwrite")
     assert cli("predict", "camera:1", "--precision", "fp32", "--out", "other", ok=False).fails_with("camera:1")
+
+
+def test_a_live_camera_is_asked_for_the_calibrated_size(cli, samples, monkeypatch):
+    class Webcam:
+        """Like a real one, it starts at 640×480."""
+
+        def __init__(self, index):
+            self.settings, self.left = {cv2.CAP_PROP_FRAME_WIDTH: 640, cv2.CAP_PROP_FRAME_HEIGHT: 480}, 2
+            self.set, self.isOpened, self.release = self.settings.__setitem__, lambda: True, lambda: None
+
+        def read(self):
+            self.left -= 1
+            size = self.settings[cv2.CAP_PROP_FRAME_WIDTH], self.settings[cv2.CAP_PROP_FRAME_HEIGHT]
+            return self.left >= 0, cv2.resize(cv2.cvtColor(samples[0].image, cv2.COLOR_RGB2BGR), size)
+
+    monkeypatch.setattr(cv2, "VideoCapture", Webcam)
+    cli("predict", "camera:0", *PLAIN)
+    assert poses()["shows_wearer"].tolist() == [True, True]
+    streamed = egopose.stream("camera:0", egopose.load(precision="fp32"))
+    assert [result.frame.camera.size for result in streamed] == [(1280, 1024)] * 2

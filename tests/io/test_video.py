@@ -1,0 +1,65 @@
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+from egopose.io.footage import open_footage
+
+PICTURES = np.random.default_rng(0).integers(0, 256, (50, 32, 48, 3), np.uint8)
+
+
+def record(path, stamps=range(50), codec="libx264", sound_seconds=0, display=None):
+    """At 25 frames a second."""
+    options = {"movflags": "+faststart"} if path.suffix == ".mp4" else {}
+    with av.open(path, "w", container_options=options) as container:
+        settings = {"x264-params": "b-adapt=0:scenecut=0"} if codec == "libx264" else {}
+        stream = container.add_stream(codec, rate=25, width=48, height=32, options=settings)
+        sound = container.add_stream("pcm_s16le", rate=8000, layout="mono") if sound_seconds else None
+        if display:
+            stream.set_display_rotation(*display)
+        for stamp, picture in zip(stamps, PICTURES, strict=False):
+            frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
+            frame.pts, frame.time_base = stamp, Fraction(1, 25)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+        for second in range(sound_seconds):
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000), np.int16), layout="mono")
+            silence.sample_rate, silence.pts = 8000, 8000 * second
+            container.mux(sound.encode(silence))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "frames", "seconds_apart"),
+    [
+        ("trimmed.mp4", {"stamps": range(-20, 30)}, 30, 0.04),
+        ("reordered.avi", {}, 50, 0.04),
+        ("with empty slots.avi", {"stamps": range(0, 150, 3), "codec": "ffvhuff"}, 50, 0.12),
+        ("longer sound.mkv", {"sound_seconds": 5}, 50, 0.04),
+    ],
+)
+def test_a_whole_video_has_its_times_and_loses_nothing(tmp_path, name, settings, frames, seconds_apart):
+    footage = open_footage(record(tmp_path / name, **settings))
+    assert [shot.time for shot in footage] == pytest.approx(np.arange(frames) * seconds_apart)
+    assert footage.damage() is None
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "avi", "mkv"])
+def test_frames_cut_off_the_end_are_counted(tmp_path, suffix):
+    file = record(tmp_path / f"cut.{suffix}")
+    file.write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3])
+    footage = open_footage(file)
+    left = len(list(footage))
+    assert 10 < left < 40
+    assert int(footage.damage().split()[0]) == pytest.approx(50 - left, abs=3)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("quarters", range(4))
+def test_frames_are_turned_and_mirrored_as_displayed(tmp_path, quarters, mirrored):
+    stored, shown = (
+        next(iter(open_footage(record(tmp_path / f"{n}.mp4", range(1), display=display)))).read()
+        for n, display in enumerate([None, (90 * quarters, mirrored)])
+    )
+    assert np.array_equal(shown, np.rot90(stored, quarters)[:, :: -1 if mirrored else 1])
