@@ -100,7 +100,7 @@ def write_image(path: Path, image: np.ndarray) -> None:
 
 
 def read_exr(path: Path) -> DepthMap:
-    """The depth in an EXR: its only channel, or else B, as Blender's renders have it."""
+    """The depth in an EXR: its Z pass, its only channel, or else B, where SceneEgo's authors keep it."""
     name = str(require_file(path, MAX_BYTES))
     try:
         low, high = OpenEXR.File(name, header_only=True).header()["dataWindow"]
@@ -109,9 +109,13 @@ def read_exr(path: Path) -> DepthMap:
         channels = OpenEXR.File(name, separate_channels=True).channels()
     except RuntimeError, ValueError, IndexError:
         raise UnreadableFile(f"{path} is damaged or not an EXR file; copy it again.") from None
-    if len(channels) != 1 and "B" not in channels:
-        raise EgoposeError(f"{path} has channels {', '.join(channels)}; expected one channel, or RGB.")
-    return channels.get("B", next(iter(channels.values()))).pixels.astype(np.float32)
+    pixels = {name: channel.pixels for name, channel in channels.items()}
+    passes = [name for name in pixels if name == "Z" or name.endswith(".Depth.Z")]
+    grey = "B" in pixels and np.array_equal(pixels.get("R", ()), pixels["B"], equal_nan=True)
+    choices = passes if passes and not grey else ["B"] if "B" in pixels else list(pixels)
+    if len(choices) != 1:
+        raise EgoposeError(f"{path} has channels {', '.join(pixels)}; expected one channel, one Z pass, or RGB.")
+    return pixels[choices[0]].astype(np.float32)
 
 
 def write_exr(path: Path, depth: DepthMap) -> None:
