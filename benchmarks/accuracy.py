@@ -14,6 +14,7 @@ from egopose.geometry.skeleton import JOINT_NAMES, bone_lengths
 from egopose.inference.lens_check import check_lens
 from egopose.inference.smoothing import CausalFilter, smooth
 from egopose.inference.streaming import Result
+from egopose.inference.upright_check import UprightCheck
 from egopose.io.images import read_rgb
 from egopose.synthesis.generator import synthesize
 from egopose.synthesis.layout import Split
@@ -108,6 +109,21 @@ def lenses() -> None:
     poses["SceneEgo, from the file"] = torch.stack([estimator(file).joints for file in files])
     rows = [[name, *(f"{1000 * (a - b).norm(dim=-1).mean():.1f}" for b in poses.values())] for name, a in poses.items()]
     show(table(["mm apart", *poses], rows))
+
+
+@app.command()
+def turns(root: Path) -> None:
+    """How often one test frame is refused for a missing rotation: upright, and a quarter turn or more askew."""
+    results = _predicted(root, "test")[0]
+    estimators = {turn: egopose.load(rotation=turn, check_lens=False) for turn in (0, 90, 180, 270)}
+    for turn, estimator in estimators.items():
+        refusals = []
+        for result in results:
+            try:
+                UprightCheck(estimators.__getitem__, turn)(result.frame, estimator.predict([result.frame])[0])
+            except egopose.EgoposeError as error:
+                refusals.append("--rotate 0 " in str(error))
+        print(f"{turn}° askew: {len(refusals)} of {len(results)} refused, {sum(refusals)} with the right turn")
 
 
 @app.command()
