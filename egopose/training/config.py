@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, Literal, NoReturn
 
 from hydra import compose, initialize_config_dir
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import InterpolationResolutionError, OmegaConfBaseException
@@ -16,7 +15,7 @@ from egopose.datasets.pool import Pool
 from egopose.errors import EgoposeError
 from egopose.io.records import Record, validate
 from egopose.models.card import Architecture
-from egopose.training.overrides import quoted_if_text, with_home_expanded
+from egopose.training.overrides import quoted, quoted_if_text, with_home_expanded
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 
@@ -115,7 +114,7 @@ OmegaConf.register_new_resolver("required", _required, replace=True)
 def compose_config(overrides: Sequence[str]) -> TrainConfig:
     """A `configs` folder in the working directory adds to the built-in choices."""
     local = Path("configs").resolve()
-    address = QuotedString(f"file://{local.as_posix()}", Quote.single).with_quotes()
+    address = quoted(f"file://{local.as_posix()}")
     search = [f"hydra.searchpath=[{address}]"] if local.is_dir() and local != CONFIGS.resolve() else []
     try:
         with initialize_config_dir(str(CONFIGS), version_base="1.3"):

@@ -11,6 +11,10 @@ from hydra.errors import HydraException
 _TEXT_KEYS = {"root", "data_root", "cache", "checkpoints", "start", "motions", "scenes", "tag", "project", "entity"}
 
 
+def quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
 def quoted_if_text(override: str) -> str:
     """Lets `data.root=/home/José/set (2)` and `recipes.pose.tag=1.10` mean what they say."""
     key, _, value = override.partition("=")
@@ -21,7 +25,7 @@ def quoted_if_text(override: str) -> str:
         (parsed,) = OverridesParser.create().parse_overrides([override])
         if not is_text or isinstance(parsed.value(), str | None):
             return override
-    return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+    return f"{key}={quoted(value)}"
 
 
 def with_home_expanded(content: Any) -> Any:
