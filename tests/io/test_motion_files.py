@@ -1,7 +1,7 @@
 from pathlib import Path
 
-import bvhio
 import numpy as np
+import pybvh
 import pytest
 import torch
 from hypothesis import given
@@ -21,12 +21,9 @@ MOTION = with_bone_lengths(
 
 def test_another_library_reads_our_bvh():
     write_bvh(Path("a.bvh"), 0.04, MOTION, LENGTHS)
-    root = bvhio.readAsHierarchy("a.bvh")
-    joints = {joint.Name: joint for joint, _, _ in root.layout()}
-    for frame, pose in enumerate(MOTION):
-        root.loadPose(frame)
-        found = np.array([list(joints[name].PositionWorld) for name in JOINT_NAMES])
-        assert np.linalg.norm(found - pose @ BVH_FROM_CAMERA.T, axis=1).max() < 0.01  # centimetres
+    clip = pybvh.read_bvh_file("a.bvh")
+    found = clip.node_positions()[:, [clip.node_index[name] for name in JOINT_NAMES]]
+    assert np.linalg.norm(found - MOTION @ BVH_FROM_CAMERA.T, axis=-1).max() < 0.01  # centimetres
 
 
 @pytest.mark.parametrize("saved", [str, str.lower, lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n")])
