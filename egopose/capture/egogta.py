@@ -30,6 +30,7 @@ from egopose.io.arrays import write_arrays
 from egopose.io.calibration import write_calibration
 from egopose.io.files import atomic, exclusive, remove_partial_writes, require_vacant
 from egopose.io.images import write_exr, write_image
+from egopose.io.mesh_colours import MeshColours
 from egopose.io.meshes import write_mesh
 from egopose.synthesis import materials
 from egopose.synthesis.body import sceneego_joints
@@ -160,6 +161,7 @@ def _film(
     joints = moved(np.linalg.inv(poses), sceneego_joints(model.pose(bodies, np.s_[:0]).joints.numpy())).astype(
         np.float32
     )
-    renderer = Renderer(rng, Mesh.scanned(scene, materials.flooring(rng)), Lens(camera))
+    room = Mesh.scanned(scene, MeshColours.of([scene], linear=False), materials.flooring(rng))
+    renderer = Renderer(rng, room, Lens(camera))
     for pose, person, local in zip(poses, dressed(rng, model, bodies), joints, strict=True):
         yield renderer.render(pose, [person]), local

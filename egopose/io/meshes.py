@@ -1,34 +1,78 @@
 """Scene meshes on disk."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import trimesh
+from trimesh.resolvers import FilePathResolver
 
 from egopose.errors import EgoposeError
 from egopose.io.files import MEBIBYTE, require_file, write_bytes
+from egopose.io.mesh_colours import MeshColours
 
 MESH_SUFFIXES = (".ply", ".obj", ".glb", ".gltf", ".stl", ".off")
 MAX_BYTES = 2048 * MEBIBYTE
 
 
-def read_mesh(path: Path) -> trimesh.Trimesh:
-    """All of a file's parts as one mesh, with any texture as vertex colours."""
-    require_file(path, MAX_BYTES)
+@dataclass(frozen=True)
+class ColouredMesh:
+    shape: trimesh.Trimesh
+    colours: MeshColours | None
+    missing: list[str]
+    """The material and texture files that it names, and that its folder lacks."""
+
+
+class _Companions(FilePathResolver):
+    """Notes the missing files that trimesh passes over."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(str(path))
+        self.missing: list[str] = []
+
+    def get(self, name: str) -> bytes:
+        try:
+            return super().get(name.replace("\\", "/"))
+        except OSError, ValueError:
+            self.missing.append(name.strip())
+            raise
+
+
+def read_coloured_mesh(path: Path) -> ColouredMesh:
+    """All of a file's parts as one mesh."""
+    companions = _Companions(require_file(path, MAX_BYTES))
     try:
-        parts = [part for part in trimesh.load_scene(path, process=False).dump() if isinstance(part, trimesh.Trimesh)]
-        for part in parts:
-            if isinstance(part.visual, trimesh.visual.TextureVisuals):
-                colours = part.visual.to_color().vertex_colors
-                part.visual = trimesh.visual.ColorVisuals(part, vertex_colors=colours if len(colours) else None)
-        mesh: Any = trimesh.util.concatenate(parts)
-        usable = mesh.faces.min() >= 0 and np.isfinite(mesh.triangles).all()
+        parts, shape = _joined(trimesh.load_scene(path, resolver=companions, process=False))
+        if shape.faces.min() >= 0 and np.isfinite(shape.triangles).all():
+            colours = MeshColours.of(parts, linear=path.suffix.lower() in (".glb", ".gltf"))
+            return ColouredMesh(shape, colours, companions.missing)
     except Exception:  # trimesh's loaders share no error class
-        usable = False
-    if not usable:
-        raise EgoposeError(f"{path} is damaged, or holds no triangles; export it as a PLY, OBJ or GLB mesh.")
-    return mesh
+        if companions.missing:
+            raise missing_companion(path, companions.missing[0]) from None
+    raise EgoposeError(f"{path} is damaged, or holds no triangles; export it as a PLY, OBJ or GLB mesh.")
+
+
+def _joined(scene: trimesh.Scene) -> tuple[list[trimesh.Trimesh], Any]:
+    """The parts, and their bare shapes in place. `scene.dump` would copy a shared texture for each of them."""
+    parts, shapes = [], []
+    for transform, name in map(scene.graph.get, scene.graph.nodes_geometry):
+        if isinstance(part := scene.geometry[name], trimesh.Trimesh):
+            parts.append(part)
+            shapes.append(trimesh.Trimesh(part.vertices, part.faces, process=False).apply_transform(transform))
+    return parts, trimesh.util.concatenate(shapes)
+
+
+def missing_companion(path: Path, name: str) -> EgoposeError:
+    return EgoposeError(f"{path} needs {name}, which is not in its folder; copy it there, or export one GLB file.")
+
+
+def read_mesh(path: Path) -> trimesh.Trimesh:
+    """With any textures as vertex colours."""
+    mesh = read_coloured_mesh(path)
+    if mesh.colours:
+        mesh.shape.visual = trimesh.visual.ColorVisuals(mesh.shape, vertex_colors=mesh.colours.at_vertices())
+    return mesh.shape
 
 
 def write_mesh(path: Path, mesh: trimesh.Trimesh) -> None:

@@ -141,15 +141,16 @@ class Renderer:
         ]
 
 
-def _at_hits(attributes: np.ndarray, faces: np.ndarray, hits: dict[str, np.ndarray]) -> np.ndarray:
-    """Values of the vertices, blended to where the rays hit."""
-    shares = np.stack([1 - hits["u"] - hits["v"], hits["u"], hits["v"]], -1)
-    return np.einsum("pc,pca->pa", shares, attributes.take(faces.take(hits["primID"], 0), 0))
+def _corners(faces: np.ndarray, hits: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices around each hit, and their shares in it."""
+    return faces.take(hits["primID"], 0), np.stack([1 - hits["u"] - hits["v"], hits["u"], hits["v"]], -1)
 
 
 def _body_surfaces(person: Person, hits: dict[str, np.ndarray]) -> list[np.ndarray]:
     surface = person.outfit.body.surface
-    blended = _at_hits(np.c_[person.outfit.landmarks, surface.normals(person.vertices)], surface.faces, hits)
+    corners, shares = _corners(surface.faces, hits)
+    attributes = np.c_[person.outfit.landmarks, surface.normals(person.vertices)]
+    blended = np.einsum("pc,pca->pa", shares, attributes.take(corners, 0))
     # The outfit reads its landmarks a column at a time.
     return person.outfit.surface(np.asfortranarray(blended[:, :4]), unit(blended[:, 4:]))
 
@@ -162,9 +163,12 @@ def _solid_surfaces(
     ids, normals = mesh.material_ids.take(faces), mesh.normals.take(faces, 0)
     u, v = (np.einsum("ij,ij->i", mesh.texture_axes[:, axis].take(faces, 0), points) for axis in range(2))
     albedo = palette.albedo(ids, u, v)
-    if mesh.tints is not None:
-        albedo *= np.where(faces[:, None] < 0, 1, _at_hits(mesh.tints, mesh.faces, hits))
-        normals *= -np.sign(np.einsum("ij,ij->i", normals, rays))[:, None]  # a scan's faces may point either way
+    if mesh.scanned_colours:
+        on_scan = (faces >= 0) & (faces < mesh.scanned_faces)
+        corners, shares = _corners(mesh.faces, hits)
+        albedo[on_scan] *= mesh.scanned_colours.at(corners[on_scan], shares[on_scan])
+    if mesh.scanned_faces:
+        normals *= -np.sign(np.einsum("ij,ij->i", normals, rays))[:, None]
     return [albedo, palette.gloss.take(ids), normals]
 
 

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from egopose.errors import EgoposeError
 from egopose.geometry.casting import Caster
 from egopose.geometry.rigid import moved, rigid
-from egopose.io.meshes import read_mesh
+from egopose.io.meshes import missing_companion, read_coloured_mesh
 from egopose.synthesis import materials
 from egopose.synthesis.furniture import Piece
 from egopose.synthesis.layout import UpAxis
@@ -29,7 +29,10 @@ _MAX_SAMPLES = 2_000_000
 
 class Scan:
     def __init__(self, path: Path, up: UpAxis | None) -> None:
-        self.path, self.mesh = path, read_mesh(path)
+        scan = read_coloured_mesh(path)
+        if scan.missing:
+            raise missing_companion(path, scan.missing[0])
+        self.path, self.mesh, self.colours = path, scan.shape, scan.colours
         if up == "y":
             self.mesh.apply_transform(rigid(about(LEFTWARD, np.pi / 2)))
         if not WIDTHS[0] < (width := self.mesh.extents[:2].max()) < WIDTHS[1]:
@@ -57,7 +60,7 @@ class Scan:
             drops = self.caster.distances(points * (1, 1, 0) + 0.3 * UP, -UP)
             if (np.abs(drops - 0.3) < FLOOR_TOLERANCE).all() and self._is_free(points):
                 mesh = self.mesh.copy().apply_transform(np.linalg.inv(scan_from_world))
-                room = Mesh.scanned(mesh, replace(materials.flooring(rng), gloss=0.0))
+                room = Mesh.scanned(mesh, self.colours, replace(materials.flooring(rng), gloss=0.0))
                 return room + Mesh.of(supports) if supports else room
         raise DoesNotFit
 

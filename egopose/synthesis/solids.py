@@ -9,6 +9,7 @@ import numpy as np
 import trimesh
 from jaxtyping import Float, Float32, Int
 
+from egopose.io.mesh_colours import MeshColours
 from egopose.synthesis.materials import Material
 from egopose.synthesis.posture import unit
 
@@ -68,8 +69,10 @@ class Mesh:
     texture_axes: Float32[np.ndarray, "faces 2 3"]
     materials: list[Material]
     material_ids: Int[np.ndarray, "faces"]
-    tints: Float32[np.ndarray, "vertices 3"] | None = None
-    """A scan's own colours, which multiply the material's."""
+    scanned_faces: int = 0
+    """So many of the first faces are a scan's, and may point either way."""
+    scanned_colours: MeshColours | None = None
+    """They multiply the material's."""
 
     @staticmethod
     def of(solids: Sequence[Solid]) -> Mesh:
@@ -90,14 +93,11 @@ class Mesh:
         )
 
     @staticmethod
-    def scanned(scan: trimesh.Trimesh, otherwise: Material) -> Mesh:
-        """In the scan's own colours if it has any."""
+    def scanned(scan: trimesh.Trimesh, colours: MeshColours | None, otherwise: Material) -> Mesh:
         axes, ids = np.broadcast_to(np.eye(3), (len(scan.faces), 3, 3)), np.zeros(len(scan.faces), int)
-        if not isinstance(scan.visual, trimesh.visual.ColorVisuals) or not scan.visual.defined:
-            mesh = _textured(scan.vertices, scan.faces, axes, [otherwise], ids)
-            return replace(mesh, tints=np.ones_like(mesh.vertices))
-        mesh = _textured(scan.vertices, scan.faces, axes, [Material(np.ones(3), np.ones(3), 0, 1.0)], ids)
-        return replace(mesh, tints=(scan.visual.vertex_colors[:, :3].astype(np.float32) / 255) ** 2.2)
+        material = Material(np.ones(3), np.ones(3), 0, 1.0) if colours else otherwise
+        mesh = _textured(scan.vertices, scan.faces, axes, [material], ids)
+        return replace(mesh, scanned_faces=len(scan.faces), scanned_colours=colours)
 
     def __add__(self, other: Mesh) -> Mesh:
         return Mesh(
@@ -107,7 +107,8 @@ class Mesh:
             np.concatenate([self.texture_axes, other.texture_axes]),
             self.materials + other.materials,
             np.concatenate([self.material_ids, other.material_ids + len(self.materials)]),
-            np.concatenate([np.ones_like(m.vertices) if m.tints is None else m.tints for m in (self, other)]),
+            self.scanned_faces,
+            self.scanned_colours,
         )
 
     def as_trimesh(self) -> trimesh.Trimesh:
