@@ -161,7 +161,8 @@ def _solid_surfaces(
     """Albedo, gloss and normals."""
     faces = hits["primID"]
     ids, normals = mesh.material_ids.take(faces), mesh.normals.take(faces, 0)
-    u, v = (np.einsum("ij,ij->i", mesh.texture_axes[:, axis].take(faces, 0), points) for axis in range(2))
+    axes = mesh.texture_axes.take(faces, 0)
+    u, v = (np.einsum("ij,ij->i", axes[:, axis], points) for axis in range(2))
     albedo = palette.albedo(ids, u, v)
     if mesh.scanned_colours:
         on_scan = (faces >= 0) & (faces < mesh.scanned_faces)
