@@ -1,7 +1,6 @@
 """Finding the corners of a checkerboard or a ChArUco board."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import cv2
 import numpy as np
@@ -13,6 +12,7 @@ from egopose.io.images import Rgb
 from egopose.io.records import Record
 
 MIN_CORNERS = 10
+MIN_AGREEMENT = 0.8
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,7 @@ class Board:
     def find(self, image: Rgb) -> BoardView | None:
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
         if self.dictionary:
-            pixels, ids, _, _ = self._detector.detectBoard(grey)
-            if ids is None or len(ids) < MIN_CORNERS or self.charuco.checkCharucoCornersCollinear(ids):
-                return None
-            return BoardView(self.points()[ids.ravel().astype(int)], _refined(grey, pixels))
+            return self._find_charuco(grey)
         size = self.columns, self.rows
         found, pixels = cv2.findChessboardCornersSB(grey, size, flags=cv2.CALIB_CB_EXHAUSTIVE)
         if not found:  # the older detector copes with other distortions
@@ -66,20 +63,32 @@ class Board:
         starts_light = shades[like_first].mean() > shades[~like_first].mean()
         return (grid[::-1, ::-1] if starts_light else grid).reshape(-1, 2).copy()
 
-    @cached_property
-    def charuco(self) -> cv2.aruco.CharucoBoard:
+    def charuco(self, legacy: bool = False) -> cv2.aruco.CharucoBoard:
+        """Before 4.6, OpenCV began an even number of rows with a marker, and many printed boards still do."""
         names = {
             name[5:]: getattr(cv2.aruco, name) for name in dir(cv2.aruco) if name.startswith("DICT_") and name.isupper()
         }
         chosen = choose(names, str(self.dictionary).upper().removeprefix("DICT_"), "ArUco dictionary")
         squares = self.columns + 1, self.rows + 1
-        return cv2.aruco.CharucoBoard(squares, 1.0, self.marker_share, cv2.aruco.getPredefinedDictionary(chosen))
+        board = cv2.aruco.CharucoBoard(squares, 1.0, self.marker_share, cv2.aruco.getPredefinedDictionary(chosen))
+        board.setLegacyPattern(legacy)
+        return board
 
-    @cached_property
-    def _detector(self) -> cv2.aruco.CharucoDetector:
-        settings = cv2.aruco.CharucoParameters()
+    def _find_charuco(self, grey: np.ndarray) -> BoardView | None:
+        layouts = self.charuco(), self.charuco(legacy=True)
+        markers, marker_ids, _ = cv2.aruco.ArucoDetector(layouts[0].getDictionary()).detectMarkers(grey)
+        if len(markers) < 2:
+            return None
+        agreements = [_agreement(layout, np.reshape(markers, (-1, 4, 2)), marker_ids.ravel()) for layout in layouts]
+        if max(agreements) < MIN_AGREEMENT:
+            return None
+        layout, settings = layouts[np.argmax(agreements)], cv2.aruco.CharucoParameters()
         settings.checkMarkers = False  # that test assumes straight lines
-        return cv2.aruco.CharucoDetector(self.charuco, settings)
+        detector = cv2.aruco.CharucoDetector(layout, settings)
+        pixels, ids, _, _ = detector.detectBoard(grey, markerCorners=markers, markerIds=marker_ids)
+        if ids is None or len(ids) < MIN_CORNERS or layout.checkCharucoCornersCollinear(ids):
+            return None
+        return BoardView(self.points()[ids.ravel().astype(int)], _refined(grey, pixels))
 
 
 class BoardSpec(Record):
@@ -99,6 +108,22 @@ class BoardSpec(Record):
                 )
             )
         return Board(*self.corners, self.square, self.charuco, self.marker_share)
+
+
+def _agreement(layout: cv2.aruco.CharucoBoard, markers: Float[np.ndarray, "markers 4 2"], ids: np.ndarray) -> float:
+    """The share of markers whose nearest neighbour is where the layout has it. So local a test holds for any lens."""
+    places = np.mean(layout.getObjPoints(), 1)[:, :2]
+    markers, places = markers[ids < len(places)], places[ids[ids < len(places)]]
+    if len(markers) < 2:
+        return 0
+    first, second, _, fourth = markers.transpose(1, 0, 2)
+    # From each marker to every other, along the marker's own sides.
+    sides, centres = np.stack([second - first, fourth - first], 1), markers.mean(1)
+    offsets = (centres - centres[:, None]) @ np.linalg.pinv(sides)
+    nearest = np.linalg.norm(offsets, axis=-1).argsort(1)[:, 1]
+    seen, expected = offsets[np.arange(len(markers)), nearest], places[nearest] - places
+    lengths = np.linalg.norm([seen, expected], axis=-1)
+    return float((((seen * expected).sum(1) > 0.9 * lengths.prod(0)) & (lengths[1] < 2.5)).mean())
 
 
 def _refined(grey: np.ndarray, pixels: np.ndarray) -> Float[np.ndarray, "corners 2"]:

@@ -59,7 +59,7 @@ def fit_lens(views: Sequence[BoardView], size: Size) -> LensFit:
     if len(views) < MIN_VIEWS:
         raise EgoposeError(
             f"The board was found in {len(views)} frames, and {MIN_VIEWS} are needed; check that its size counts "
-            "inner corners, and that it is sharp and whole."
+            "inner corners, across and then down, and that it is sharp and whole."
         )
     chosen = _most_varied(views, MAX_VIEWS)
     guesses = [

@@ -23,10 +23,10 @@ def wide_lens(scale=1.0):
     return lens.resized((round(1280 * scale), round(1024 * scale)))
 
 
-def texture(board):
+def texture(board, legacy=False):
     size = [(count + 1) * SQUARE_PIXELS for count in (board.columns, board.rows)]
     if board.dictionary:
-        squares = board.charuco.generateImage(size)
+        squares = board.charuco(legacy).generateImage(size)
     else:
         squares = np.uint8((np.indices(size[::-1]) // SQUARE_PIXELS).sum(0) % 2 * 255)
     return np.pad(squares, SQUARE_PIXELS, constant_values=255)

@@ -8,7 +8,7 @@ import torch
 from egopose import FisheyeCamera
 from egopose.capture.boards import Board
 from egopose.io.images import write_image
-from tests.capture.rendered_boards import board_poses, fine_rays, render_board, wide_lens
+from tests.capture.rendered_boards import SQUARE_PIXELS, board_poses, fine_rays, render_board, texture, wide_lens
 
 
 def film(board, camera, poses):
@@ -41,6 +41,18 @@ def test_a_200_degree_lens_is_recovered(cli, board, options):
         report["rms_error_px"] < 0.3 and report["field_covered_degrees"] > 180 and min(report["coverage_by_ring"]) > 0.8
     )
     assert cli("calibrate", "boards", "--board", "9x6", "--out", "lens.json", ok=False).fails_with("already exists")
+
+
+@pytest.mark.parametrize("legacy", [False, True])
+@pytest.mark.parametrize("columns", [7, 8])
+def test_charuco_boards_of_either_pattern_are_found_but_not_under_another_size(legacy, columns):
+    board = Board(columns, 5, dictionary="4X4_50")
+    image = np.dstack([texture(board, legacy)] * 3)
+    view = board.find(image)
+    assert len(view.points) == 5 * columns
+    assert np.abs(view.pixels - (view.points[:, :2] + 2) * SQUARE_PIXELS).max() < 1
+    assert not Board(5, columns, dictionary="4X4_50").find(image)
+    assert not Board(columns + 1, 6, dictionary="4X4_50").find(image)
 
 
 def test_a_rough_calibration_and_poor_footage(cli):
