@@ -63,7 +63,7 @@ def read_bvh(path: Path) -> BvhClip:
         joints = _read_hierarchy(lines)
         count, seconds = int(_header_value(lines, "frames")), float(_header_value(lines, "frame time"))
         rows = list(lines)
-        if len(rows) != count or count == 0:
+        if not 0 < count <= len(rows):  # some exporters announce the last frame's number, and not the count
             raise ValueError(f"it announces {count} frames and has {len(rows)}")
         values = np.loadtxt(rows, ndmin=2)
         channels = sum(len(joint.channels) for joint in joints)

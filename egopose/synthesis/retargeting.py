@@ -15,14 +15,14 @@ from egopose.synthesis import gestures
 from egopose.synthesis.activities import glance
 from egopose.synthesis.posture import LEFTWARD, UP, Limbs, Motion, about, between, frame_from, unit
 
-# The joint names of CMU, Mixamo and MotionBuilder, then those of Poser and Daz; {} is left or right.
+# In order of preference: a "shoulder" beside an "arm" is the collarbone, and a "foot" beside an "ankle" the toes.
 _NAMES = {
-    "shoulder": ("{}arm", "{}upperarm", "{}shldr"),
-    "elbow": ("{}forearm", "{}lowerarm", "{}elbow"),
-    "wrist": ("{}hand", "{}wrist"),
-    "hip": ("{}upleg", "{}upperleg", "{}thigh"),
-    "knee": ("{}leg", "{}lowerleg", "{}shin", "{}knee"),
-    "ankle": ("{}foot", "{}ankle"),
+    "shoulder": ("arm", "upperarm", "shldr", "shoulder"),
+    "elbow": ("forearm", "lowerarm", "elbow"),
+    "wrist": ("wrist", "hand"),
+    "hip": ("upleg", "upperleg", "thigh", "hip"),
+    "knee": ("lowerleg", "shin", "calf", "knee", "leg"),
+    "ankle": ("ankle", "foot"),
 }
 _AIRBORNE_SECONDS = 0.8
 _CALIBRATION_FRAMES = 400
@@ -134,8 +134,10 @@ class Clip:
 
 def _find(bvh: BvhClip, path: Path, role: str, side: str) -> int:
     names = [re.sub(r"[^a-z0-9]", "", joint.name.lower().rpartition(":")[2]) for joint in bvh.joints]
-    wanted = [pattern.format(prefix) for pattern in _NAMES.get(role, (role,)) for prefix in (side, side[:1])]
-    for name in wanted:
-        if name in names:
-            return names.index(name)
-    raise EgoposeError(f"{path} has no {side} {role} joint; name it one of {', '.join(dict.fromkeys(wanted))}.")
+    parts = _NAMES.get(role, (role,))
+    for part in parts:
+        for name in (side + part, side[:1] + part, part + side, part + side[:1]):
+            if name in names:
+                return names.index(name)
+    wanted = " or ".join(f"{side}{part}" for part in parts)
+    raise EgoposeError(f"{path} has no {f'{side} {role}'.strip()} joint; name it {wanted}.")

@@ -35,6 +35,16 @@ def test_bvh_as_people_save_it(saved):
     np.testing.assert_allclose(clip.forward_kinematics()[0][:, columns], MOTION @ BVH_FROM_CAMERA.T, atol=0.01)
 
 
+def test_a_bvh_may_have_more_rows_than_it_announces_but_no_fewer():
+    write_bvh(file := Path("a.bvh"), 0.04, MOTION, LENGTHS)
+    text = file.read_text()
+    file.write_text(text.replace("Frames: 20", "Frames: 19"))
+    assert len(read_bvh(file).values) == 20
+    file.write_text(text.replace("Frames: 20", "Frames: 21"))
+    with pytest.raises(EgoposeError, match="announces 21"):
+        read_bvh(file)
+
+
 @given(st.floats(0, 1), st.integers(0, 30), st.text("-019.e {}\nJOINT", max_size=6))
 def test_a_damaged_bvh_is_read_or_refused_but_never_crashes(place, length, junk):
     write_bvh(Path("a.bvh"), 0.04, MOTION[:2], LENGTHS)

@@ -9,6 +9,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from egopose.datasets.registry import open_dataset
+from egopose.io import amass
 from egopose.synthesis.egobody import synthesize_egobody
 from egopose.synthesis.retargeting import Clip
 
@@ -42,6 +43,27 @@ def test_amass_motion_is_retargeted(cli):
     assert cli("synthesize", "--out", "other", *TINY, "--motions", "amass", ok=False).fails_with(
         file.name, "mocap_framerate"
     )
+
+
+@pytest.mark.parametrize(
+    ("form", "parts"),
+    [
+        ("{side}{part}", "Collar Shoulder Elbow Wrist Hip Knee Ankle Toe"),  # Xsens
+        ("{side}_{part}", "collar shoulder elbow wrist hip knee ankle foot"),  # SMPL
+        ("{part}_{side[0]}", "clavicle upperarm lowerarm hand thigh calf foot ball"),  # Unreal
+    ],
+)
+def test_other_skeletons_names_give_the_same_motion(form, parts, monkeypatch):
+    write_amass(file := Path("a/b.npz"))
+    expected = Clip(file)
+    ours = ("Shoulder", "Arm", "ForeArm", "Hand", "UpLeg", "Leg", "Foot", "ToeBase")
+    names = {
+        side + old: form.format(side=side, part=new)
+        for side in ("Left", "Right")
+        for old, new in zip(ours, parts.split(), strict=True)
+    }
+    monkeypatch.setattr(amass, "_SKELETON", [(names.get(name, name), *rest) for name, *rest in amass._SKELETON])
+    assert Clip(file).pairs == expected.pairs
 
 
 def test_pskl_against_amass(cli):
