@@ -89,10 +89,10 @@ def _flat(value: Any) -> list[Any]:
 
 
 def _kannala_brandt(model: str, terms: list[float], path: Path) -> Radius:
-    if model.lower() not in _KANNALA_BRANDT or len(terms) != 4:
+    if (other := model.lower() not in _KANNALA_BRANDT) or len(terms) != 4:
         raise EgoposeError(
-            f"{path} has {len(terms)} distortion terms of the {model} model, where a fisheye has 4 equidistant ones; "
-            "calibrate with cv2.fisheye or `egopose calibrate`."
+            f"{path} has {len(terms)} distortion terms{f' of the {model} model' if other else ''}, where a fisheye "
+            "has 4 equidistant ones; calibrate with cv2.fisheye or `egopose calibrate`."
         )
     return lambda angle: odd_polynomial(angle, terms)
 

@@ -44,13 +44,16 @@ def read_coloured_mesh(path: Path) -> ColouredMesh:
     companions = _Companions(require_file(path, MAX_BYTES))
     try:
         parts, shape = _joined(trimesh.load_scene(path, resolver=companions, process=False))
-        if shape.faces.min() >= 0 and np.isfinite(shape.triangles).all():
+        # trimesh gives zeros for vertices that it cannot decompress.
+        if shape.faces.min() >= 0 and np.isfinite(shape.triangles).all() and shape.vertices.any():
             colours = MeshColours.of(parts, linear=path.suffix.lower() in (".glb", ".gltf"))
             return ColouredMesh(shape, colours, companions.missing)
     except Exception:  # trimesh's loaders share no error class
         if companions.missing:
             raise missing_companion(path, companions.missing[0]) from None
-    raise EgoposeError(f"{path} is damaged, or holds no triangles; export it as a PLY, OBJ or GLB mesh.")
+    raise EgoposeError(
+        f"{path} is damaged, compressed or without triangles; export it as a plain PLY, OBJ or GLB mesh."
+    )
 
 
 def _joined(scene: trimesh.Scene) -> tuple[list[trimesh.Trimesh], Any]:

@@ -78,6 +78,12 @@ def test_frames_show_the_texture_and_a_missing_one_is_named(cli):
     assert all((pixels[:, channel] > 0.55 * pixels.sum(1)).mean() > 0.05 for channel in range(3))
 
 
+def test_vertices_that_were_not_decompressed_are_refused():
+    trimesh.Trimesh(np.zeros((3, 3)), [[0, 1, 2]], process=False).export("room.glb")
+    with pytest.raises(EgoposeError, match="compressed"):
+        read_mesh(Path("room.glb"))
+
+
 def test_a_gltf_without_its_buffer_names_it():
     trimesh.creation.box().export("room.gltf")
     for buffer in Path().glob("*.bin"):
