@@ -1,5 +1,6 @@
 """Video files, through PyAV."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,10 +17,12 @@ from egopose.io.images import MAX_PIXELS, Rgb
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv")
 # Playlists are left out: they can name other files and addresses.
-_CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf"
+# sortdts reads an AVI by its index, without which the frames after a damaged stretch would move up.
+_DEMUXING = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf", "fflags": "+sortdts"}
 _TICKS_PER_SECOND = 90_000
 # Writers differ on whether a duration includes the last frame.
 _SLACK_SECONDS = 0.2
+_MOST_BYTES_BETWEEN_PACKETS = 1024
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,21 @@ class VideoFrame:
     read: Callable[[], Rgb]
 
 
+@dataclass
+class _Pass:
+    """What one reading of the file has met so far."""
+
+    decoded: int = 0
+    number: int = -1
+    damaged_packets: int = 0
+    seconds: float = 0.0
+    damaged_until: float = -math.inf
+    """The ticks of the first key frame after the latest damage."""
+
+
 class VideoReader:
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self._decoded, self._damaged_packets, self._seconds_read = 0, 0, 0.0
+        self.path, self._pass = path, _Pass()
         with self._open() as (container, stream):
             self._period = 1 / float(stream.guessed_rate or 30)
             self._is_avi = container.format.name == "avi"
@@ -42,41 +56,65 @@ class VideoReader:
             self.announced_frames = (self._listed_frames or stream.frames) if stream.frames else None
 
     def __iter__(self) -> Iterator[VideoFrame]:
-        self._decoded, self._damaged_packets, self._seconds_read = 0, 0, 0.0
+        """Frames lost to damage keep their numbers, so that later ones still meet their depth maps and labels."""
+        self._pass = seen = _Pass()
         with self._open() as (container, stream):
             start, stamp, time = None, 0.0, 0.0
-            for number, frame in enumerate(self._decode(container, stream)):
-                ticks = frame.dts if self._is_avi else frame.pts  # AVI stores no times of presentation
+            for frame in self._decode(container, stream):
+                ticks, previous = self._ticks(frame), stamp
                 stamp = stamp + self._period if ticks is None else float(ticks * (stream.time_base or 0))
-                start = stamp if start is None else start
-                # Some containers repeat or reorder their stamps.
-                time = stamp - start if not number or stamp - start > time else time + 1e-3 * self._period
-                self._decoded += 1
-                yield VideoFrame(number, time, partial(_as_displayed, frame))
+                if start is None:
+                    start, seen.number = stamp, self._first_number(stream, stamp)
+                else:
+                    # Elsewhere a gap is only a variable frame rate.
+                    near_damage = ticks is not None and ticks <= seen.damaged_until
+                    seen.number += max(1, round((stamp - previous) / self._period)) if near_damage else 1
+                    # Some containers repeat or reorder their stamps.
+                    time = stamp - start if stamp - start > time else time + 1e-3 * self._period
+                seen.decoded += 1
+                yield VideoFrame(seen.number, time, partial(_as_displayed, frame))
 
     def lost_frames(self) -> int:
         """In the last pass: those that were damaged, or cut off the file's end."""
-        missing = self._promised_seconds - self._seconds_read
+        seen = self._pass
+        missing = self._promised_seconds - seen.seconds
         cut_off = round(missing / self._period) if missing > self._period + _SLACK_SECONDS else 0
-        return max(self._damaged_packets, self._listed_frames - self._decoded, cut_off)
+        passed_over = seen.number + 1 - seen.decoded
+        return max(seen.damaged_packets, self._listed_frames - seen.decoded, passed_over + cut_off)
+
+    def _first_number(self, stream: av.VideoStream, stamp: float) -> int:
+        late = stamp - float((stream.start_time or 0) * (stream.time_base or 0))
+        return max(0, round(late / self._period)) if self._pass.damaged_packets else 0
+
+    def _ticks(self, item: av.Packet | av.VideoFrame) -> int | None:
+        return item.dts if self._is_avi else item.pts  # AVI stores no times of presentation
 
     def _decode(self, container: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+        seen = self._pass
         try:
-            for packet in container.demux():  # of every stream, since the sound may outlast the picture
-                if (ticks := packet.dts if self._is_avi else packet.pts) is not None:
-                    end = float((ticks + (packet.duration or 0)) * packet.time_base)
-                    self._seconds_read = max(self._seconds_read, end)
+            # Of every stream, since the sound may outlast the picture.
+            for packet, follows_damage in _packets(container):
+                if (ticks := self._ticks(packet)) is not None:
+                    seen.seconds = max(seen.seconds, float((ticks + (packet.duration or 0)) * packet.time_base))
+                if follows_damage:
+                    seen.damaged_until = math.inf
+                if packet.stream is not stream:
+                    continue
                 try:
-                    yield from stream.decode(packet) if packet.stream is stream else ()
+                    frames = stream.decode(packet)
                 except av.FFmpegError:
-                    self._damaged_packets += 1
+                    seen.damaged_packets, seen.damaged_until = seen.damaged_packets + 1, math.inf
+                    continue
+                if seen.damaged_until == math.inf and packet.is_keyframe and not follows_damage and ticks:
+                    seen.damaged_until = ticks
+                yield from frames
         except av.FFmpegError:
-            self._damaged_packets += 1
+            seen.damaged_packets += 1
 
     @contextmanager
     def _open(self) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
         try:
-            container = av.open(f"file:{self.path.resolve()}", container_options={"format_whitelist": _CONTAINERS})
+            container = av.open(f"file:{self.path.resolve()}", container_options=_DEMUXING)
         except av.FFmpegError:
             raise EgoposeError(f"{self.path} is empty, cut off or not a video; copy or export it again.") from None
         with container:
@@ -87,6 +125,17 @@ class VideoReader:
                 raise EgoposeError(f"{self.path} is over {MAX_PIXELS // 2**20} megapixels a frame; shrink it.")
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
             yield container, stream
+
+
+def _packets(container: av.container.InputContainer) -> Iterator[tuple[av.Packet, bool]]:
+    """With whether the demuxer may just have passed over damage."""
+    is_matroska, read_to, was_corrupt = "matroska" in container.format.name, 0, False
+    for packet in container.demux():
+        # Matroska shows it only by the unread bytes, and a transport stream marks the packet before.
+        place = packet.pos or 0
+        jumped = is_matroska and 0 < read_to < place - _MOST_BYTES_BETWEEN_PACKETS
+        yield packet, jumped or was_corrupt or packet.is_corrupt
+        read_to, was_corrupt = max(read_to, place) + packet.size, packet.is_corrupt  # laced sound shares a place
 
 
 def _listed_frames(container: av.container.InputContainer, stream: av.VideoStream) -> int:

@@ -9,12 +9,13 @@ from egopose.io.footage import open_footage
 PICTURES = np.random.default_rng(0).integers(0, 256, (50, 32, 48, 3), np.uint8)
 
 
-def record(path, stamps=range(50), codec="libx264", sound_seconds=0, display=None):
+def record(path, stamps=range(50), codec="libx264", sound_seconds=0, display=None, key_every=250):
     """At 25 frames a second."""
     options = {"movflags": "+faststart"} if path.suffix == ".mp4" else {}
     with av.open(path, "w", container_options=options) as container:
         settings = {"x264-params": "b-adapt=0:scenecut=0"} if codec == "libx264" else {}
         stream = container.add_stream(codec, rate=25, width=48, height=32, options=settings)
+        stream.codec_context.gop_size = key_every
         sound = container.add_stream("pcm_s16le", rate=8000, layout="mono") if sound_seconds else None
         if display:
             stream.set_display_rotation(*display)
@@ -36,6 +37,7 @@ def record(path, stamps=range(50), codec="libx264", sound_seconds=0, display=Non
         ("trimmed.mp4", {"stamps": range(-20, 30)}, 30, 0.04),
         ("reordered.avi", {}, 50, 0.04),
         ("with empty slots.avi", {"stamps": range(0, 150, 3), "codec": "ffvhuff"}, 50, 0.12),
+        ("slower than its header.mkv", {"stamps": range(0, 100, 2)}, 50, 0.08),
         ("longer sound.mkv", {"sound_seconds": 5}, 50, 0.04),
     ],
 )
@@ -53,6 +55,20 @@ def test_frames_cut_off_the_end_are_counted(tmp_path, suffix):
     left = len(list(footage))
     assert 10 < left < 40
     assert int(footage.damage().split()[0]) == pytest.approx(50 - left, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mp4", "libx264"), ("a.mkv", "libx264"), ("a.ts", "libx264"), ("a.avi", "mpeg4")]
+)
+def test_frames_after_a_damaged_stretch_keep_their_numbers(tmp_path, name, codec):
+    content = bytearray((file := record(tmp_path / name, codec=codec, key_every=5)).read_bytes())
+    third = len(content) // 3
+    content[third : 2 * third] = bytes(third)
+    file.write_bytes(content)
+    footage = open_footage(file)
+    shots = list(footage)
+    assert [shot.name for shot in shots] == [round(25 * shot.time) for shot in shots]
+    assert shots[-1].name == 49 and int(footage.damage().split()[0]) == 50 - len(shots) > 5
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
