@@ -1,7 +1,7 @@
 """From a caller's frames to predictions in the caller's own pixels and camera frame."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, partial
 from os import PathLike
@@ -122,7 +122,10 @@ class Estimator:
 
     @torch.inference_mode()
     @without_autocast()
-    def predict(self, frames: Sequence[Frame]) -> list[Prediction]:
+    def predict(self, frames: Iterable[Frame]) -> list[Prediction]:
+        frames = list(frames)
+        if others := [type(frame).__name__ for frame in frames if not isinstance(frame, Frame)]:
+            raise EgoposeError(f"predict takes frames, not {others[0]}; make each with estimator.frame(image).")
         if len({_given_names(frame) for frame in frames}) != 1:
             return [self.predict([frame])[0] for frame in frames]
         device, setups = self.engine.device, [self.setup(frame.camera) for frame in frames]

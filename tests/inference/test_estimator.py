@@ -44,6 +44,13 @@ def test_the_central_square_gives_the_same_pose_in_its_own_pixels(bundled, frame
     torch.testing.assert_close(whole.pixels - torch.tensor([128, 0]), square.pixels, atol=0.1, rtol=0)
 
 
+def test_a_batch_is_any_iterable_of_frames(bundled, frames):
+    found = bundled.predict(map(bundled.frame, frames[:2]))
+    assert millimetres(found[1].joints, bundled(frames[1]).joints) < 0.1
+    with pytest.raises(EgoposeError, match=r"estimator\.frame"):
+        bundled.predict(frames)
+
+
 def test_a_scaled_copy_gives_the_same_pose(bundled, frames):
     half = cv2.resize(frames[0], (640, 512), interpolation=cv2.INTER_AREA)
     assert millimetres(bundled(frames[0]).joints, bundled(half).joints) < 1
