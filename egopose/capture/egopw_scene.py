@@ -44,13 +44,13 @@ WearerMask = Callable[[str, Rgb, Camera], tuple[np.ndarray, Camera]]
 
 
 def stored_masks(folder: Path) -> WearerMask:
-    """Files named as the frames, with any suffix."""
-    files = {Path(file.stem).stem: file for file in (list_files(folder, IMAGE_SUFFIXES) if folder.is_dir() else ())}
+    """Files named as the frames, with any suffix in place of theirs or after it."""
+    files = {file.stem: file for file in (list_files(folder, IMAGE_SUFFIXES) if folder.is_dir() else ())}
     if not files:
         raise EgoposeError(f"{folder} is not a folder of masks; check the path.")
 
     def mask_of(name: str, image: Rgb, camera: Camera) -> tuple[np.ndarray, Camera]:
-        if not (file := files.get(Path(Path(name).stem).stem)):
+        if not (file := files.get(name) or files.get(Path(name).stem)):
             raise UnreadableFile(f"{folder} has no mask for {name}.")
         mask = read_mask(file)
         return mask, fit_camera(camera, image_size(mask), file)

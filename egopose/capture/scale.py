@@ -17,6 +17,7 @@ from egopose.io.tables import Row, read_table
 from egopose.terminal import say
 
 MAX_DISAGREEMENT = 0.2
+_SCENE_DISTANCES = (0.2, 25.0)
 _RAY_TOLERANCE = 0.01  # of the scene's median depth
 
 
@@ -51,7 +52,7 @@ class KnownLengths:
             raise EgoposeError(f"{file} must give each thing in two or more frames, with one name and one length.")
 
     def scales(self, poses: Mapping[str, Rigid], cameras: Mapping[str, Camera]) -> np.ndarray:
-        """Metres for each of the reconstruction's units, by each thing that can be measured."""
+        """Metres for the reconstruction's unit, the scene's median depth, by each thing that can be measured."""
         scales = []
         for name, rows in self.things.items():
             origins, rays = [], []
@@ -72,4 +73,6 @@ class KnownLengths:
             raise EgoposeError(f"No length in {self.file} can be measured; pick the same ends in frames a step apart.")
         if (spread := np.ptp(scales) / np.mean(scales)) > MAX_DISAGREEMENT:
             raise EgoposeError(f"The lengths in {self.file} disagree on the scale by {spread:.0%}; check them.")
+        if not _SCENE_DISTANCES[0] < (distance := np.mean(scales)) < _SCENE_DISTANCES[1]:
+            raise EgoposeError(f"{self.file} puts the scene {distance:.3g} m from the camera; give lengths in metres.")
         return np.array(scales)

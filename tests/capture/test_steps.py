@@ -16,13 +16,18 @@ from egopose.capture import people
 from egopose.capture.boards import Board, BoardSpec
 from egopose.capture.clocks import flash_time, match_frames
 from egopose.capture.egogta import FITTED, fit_sequence
+from egopose.capture.egopw_scene import stored_masks
 from egopose.capture.gta_im import decode_depth
 from egopose.capture.hand_eye import tsai_lenz
 from egopose.capture.poses import Sighting, triangulate
 from egopose.capture.registration import Surface, calibrate_by_board, fit_pairs, icp
+from egopose.capture.scale import KnownLengths
+from egopose.geometry.calibrations import CALIBRATIONS
 from egopose.geometry.casting import Caster
 from egopose.geometry.distorted import DistortedCamera, camera_matrix
 from egopose.geometry.rigid import rigid, separation, vector_to_rigid
+from egopose.io.images import write_image
+from egopose.io.tables import write_table
 from egopose.synthesis.dressing import anny_parameters, dressed
 from egopose.synthesis.meeting import kinect
 from egopose.synthesis.posture import UP, about, unit
@@ -168,3 +173,26 @@ def test_smplx_is_fitted_with_its_feet_on_the_floor_and_dressed():
 def test_a_missing_extra_gives_the_install_command(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "open3d", None)
     assert cli("capture", "egobody", "x", "--out", "y", ok=False).fails_with('pip install ".[capture]"')
+
+
+def test_frames_named_by_their_times_each_get_their_own_mask():
+    for row, name in enumerate(("17.25.png", "17.50.jpg.png", "17.75.png")):
+        write_image(Path("masks", name), np.uint8(255 * (np.indices((8, 10))[0] == row)))
+    mask_of = stored_masks(Path("masks"))
+    masks = [mask_of(f"17.{time}.jpg", None, CALIBRATIONS["sceneego"])[0] for time in (25, 50, 75)]
+    assert [mask.any(1).argmax() for mask in masks] == [0, 1, 2]
+
+
+def test_lengths_give_the_scale_unless_they_are_in_centimetres():
+    camera, ends = CALIBRATIONS["sceneego"], np.array([[0, 0, 1.0], [0.5, 0, 1]])
+    poses = {name: rigid(np.eye(3), np.array([0, y, 0])) for name, y in (("a", 0), ("b", 0.4))}
+    pixels = {name: camera.project(torch.from_numpy(ends - pose[:3, 3])).ravel() for name, pose in poses.items()}
+
+    def scales(length):
+        rows = [["rug", name, *values.tolist(), length] for name, values in pixels.items()]
+        write_table(Path("lengths.csv"), ["name", "frame", "u1", "v1", "u2", "v2", "metres"], rows)
+        return KnownLengths(Path("lengths.csv"), poses).scales(poses, dict.fromkeys(poses, camera))
+
+    assert scales(0.9) == pytest.approx([1.8], abs=0.01)
+    with pytest.raises(EgoposeError, match="in metres"):
+        scales(90)
