@@ -20,7 +20,13 @@ from egopose.capture.fusion import open3d
 from egopose.capture.poses import Sighting, triangulate
 from egopose.capture.results import Result
 from egopose.capture.rig import Device, Rig, open_rig
-from egopose.capture.rig_calibration import RigCalibration, calibrate_rig, refine_on_bodies, register_scene
+from egopose.capture.rig_calibration import (
+    RigCalibration,
+    calibrate_rig,
+    depth_over_board,
+    refine_on_bodies,
+    register_scene,
+)
 from egopose.errors import EgoposeError, UnreadableFile
 from egopose.geometry.camera import Camera
 from egopose.geometry.rigid import Rigid, moved
@@ -37,6 +43,7 @@ from egopose.viz.skeleton import draw_body
 SUBJECTS = 2
 CLOUD_POINTS = 2500
 MIN_LOCATED_JOINTS = 8
+MAX_SCALE_ERROR = 0.04
 _REACH = 1.3
 _SAME_BODY = 0.12
 """Radians between a detection's joints and the body's, in the median."""
@@ -71,6 +78,11 @@ def capture_egobody(folder: Path, out: Path, model_name: str, split: str) -> Res
     origins = np.array([calibration.master_from[name][:3, 3] for name in rig.kinects])
     joints = [triangulate(origins, subject.rays, subject.confidence) for subject in evidence]
     wearer = _wearer(rig, calibration, joints)
+    if abs((scale := depth_over_board(rig, calibration, np.concatenate(joints, 1))) - 1) > MAX_SCALE_ERROR:
+        raise EgoposeError(
+            f"The people are {scale:.2f} times as far by the depth frames as by the board; "
+            f"measure its square again, which {folder / 'rig.yaml'} gives as {rig.setup.board.square:g} m."
+        )
     subjects = dict(zip(ROLES, (1 - wearer, wearer), strict=True))
     detections, sightings = _in_headset(rig, calibration, joints[1 - wearer])
     calibration = refine_on_bodies(rig, calibration, sightings)
@@ -93,6 +105,7 @@ def capture_egobody(folder: Path, out: Path, model_name: str, split: str) -> Res
     offsets = {name: round(offset, 4) for name, offset in rig.clock_offsets.items()}
     dropped = {name: sum(n not in device.colour for n in rig.frames) for name, device in rig.devices.items()}
     report = {"frames": len(rig.frames), "skipped": dict(+skipped), "dropped": dropped, "clock_offsets_s": offsets}
+    report["depth_over_board"] = round(scale, 3)
     result = Result(report | calibration.report, _picture(rig, calibration, models, fits))
     numbered = [Subject(subjects[role], getattr(rig.setup, role)) for role in ROLES]
     layout = Layout(out, destination.name, rig.setup.scene, split, range(rig.frames[0], rig.frames[-1] + 1), *numbered)

@@ -1,28 +1,34 @@
 """Every device of a rig in the master Kinect's frame, and that in the scene's."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import trimesh
+from jaxtyping import Float
 
 from egopose.capture.fitting_terms import RAY_ERROR
 from egopose.capture.hand_eye import averaged_pose
+from egopose.capture.people import depth_in_colour
 from egopose.capture.poses import Sighting, refine, sight_board
 from egopose.capture.registration import Surface, calibrate_by_board, fit_pairs, icp
 from egopose.capture.rig import Device, Rig
 from egopose.concurrency import prefetched
-from egopose.errors import EgoposeError
+from egopose.errors import EgoposeError, UnreadableFile
 from egopose.geometry.resampling import image_size
 from egopose.geometry.rigid import Rigid, mean_rigid, moved, separation
 from egopose.io.images import read_mask, read_rgb
 from egopose.io.tables import Row, read_table
-from egopose.recordings.kinect import Kinect
+from egopose.recordings.kinect import DEPTH_STEPS_PER_METRE, Kinect
 from egopose.recordings.layout import HEADSET
 from egopose.terminal import progress, say
 
 BOARD_FRAMES = 40
 ROOM_FRAMES = 5
+SCALE_FRAMES = 20
+_JOINT_UNDER_CLOTHES = 0.08
+_NEAREST_ROOM = 0.8
 # How far the estimate before ICP may be off, in metres.
 _AFTER_BOARD, _AFTER_PAIRS = 0.03, 0.15
 
@@ -93,6 +99,21 @@ def calibrate_rig(rig: Rig) -> RigCalibration:
     )
 
 
+def depth_over_board(rig: Rig, calibration: RigCalibration, joints: Float[np.ndarray, "frames joints 3"]) -> float:
+    """The triangulated joints' distances by the depth frames, over those by the board, which sets the rig's scale."""
+    ratios = [np.empty(0)]
+    for name, (device, kinect) in rig.kinects.items():
+        frames = [pair for pair in zip(rig.frames, joints, strict=True) if pair[0] in device.depth]
+        for number, located in frames[:: 1 + len(frames) // SCALE_FRAMES]:
+            with suppress(UnreadableFile):
+                depth = depth_in_colour(kinect, kinect.points(device.depth[number]))
+                points = moved(np.linalg.inv(calibration.master_from[name]), located[np.isfinite(located[:, 0])])
+                pixels, inside = kinect.colour_pixels(points, image_size(depth))
+                surfaces = depth[pixels[inside, 1], pixels[inside, 0]]
+                ratios.append((surfaces + _JOINT_UNDER_CLOTHES) / np.linalg.norm(points[inside], axis=1))
+    return float(np.nanmedian(np.concatenate(ratios)))
+
+
 def refine_on_bodies(rig: Rig, calibration: RigCalibration, keypoints: dict[int, Sighting]) -> RigCalibration:
     """The HoloLens again, now also on the interactee's triangulated joints as its frames show them."""
     headset, before = rig.devices[HEADSET], calibration.master_from[HEADSET]
@@ -141,4 +162,10 @@ def _room_points(rig: Rig, device: Device, kinect: Kinect) -> Surface:
         points, mask = kinect.points(device.depth[number]), read_mask(device.masks[number])
         pixels, inside = kinect.colour_pixels(points, image_size(mask))
         clouds.append(points[inside][~mask[pixels[inside, 1], pixels[inside, 0]]])
-    return Surface.seen_from_origin(np.concatenate(clouds))
+    room = np.concatenate(clouds)
+    if (reach := np.median(np.linalg.norm(room, axis=1))) < _NEAREST_ROOM:
+        raise EgoposeError(
+            f"{device.depth[numbers[0]].parent} puts the room {reach:.2f} m away; "
+            f"give depth at {DEPTH_STEPS_PER_METRE:,} to the metre, and not in millimetres."
+        )
+    return Surface.seen_from_origin(room)
