@@ -17,7 +17,7 @@ from egopose.capture.hand_eye import averaged_pose, tsai_lenz
 from egopose.capture.poses import MAX_CORNER_ERROR, Sighting, refine, rms, sight_board
 from egopose.capture.results import Result
 from egopose.concurrency import prefetched
-from egopose.datasets.layouts import OWN_CAMERA, frame_number, leg_bone_length, numbered_images
+from egopose.datasets.layouts import OWN_CAMERA, frame_number, leg_bone_length, misplacement, numbered_images
 from egopose.errors import EgoposeError, UnreadableFile
 from egopose.geometry.camera import Camera
 from egopose.geometry.distorted import DistortedCamera
@@ -127,6 +127,11 @@ def capture_studio(recording: Path, out: Path) -> Result:
         causes = ", ".join(f"{count:,} with {cause}" for cause, count in (+skipped).items())
         raise EgoposeError(
             f"No frame of {recording / 'take'} can be labelled ({causes}); check `start` and the head board."
+        )
+    if problem := misplacement(torch.from_numpy(np.array([entry["ego_pose_gt"] for entry in entries]))):
+        raise EgoposeError(
+            f"{recording / 'take/mocap.npz'}: {problem}; give the joints in the frame of `world_from_camera`, "
+            "and check `start`."
         )
 
     shown = entries[:: -(-len(entries) // 4)]

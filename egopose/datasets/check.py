@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from egopose.datasets.interactee import InteracteeReader
+from egopose.datasets.layouts import misplacement
 from egopose.datasets.reader import FrameRef, Index, Reader
 from egopose.datasets.sample import MAP_LABELS, Sample
 from egopose.errors import UnreadableFile
@@ -88,8 +89,8 @@ def _pose_problems(frames: list[FrameRef], reader: Reader[Any]) -> list[str]:
             f"{len(odd[:, 0].unique()):,} poses have implausible bone lengths, as {length:.2f} m "
             f"to the {JOINT_NAMES[bone + 1]} in {posed[row].name}"
         )
-    if reader.joints_in_camera_frame and (neck := float(joints[:, 0].norm(dim=-1).median())) > 0.7:
-        problems.append(f"the neck is {neck:.2f} m from the camera, so the poses are not in its frame")
+    if problem := misplacement(joints, reader.joints_in_camera_frame):
+        problems.append(problem)
     return problems
 
 

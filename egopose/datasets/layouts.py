@@ -12,7 +12,7 @@ from pydantic import PositiveFloat
 
 from egopose.errors import EgoposeError
 from egopose.geometry.camera import Camera
-from egopose.geometry.skeleton import JOINT_COUNT, bone_lengths
+from egopose.geometry.skeleton import JOINT_COUNT, bone_lengths, seems_mirrored
 from egopose.io.calibration import find_camera, read_own_camera
 from egopose.io.files import list_files, list_folders
 from egopose.io.images import IMAGE_SUFFIXES
@@ -27,6 +27,8 @@ _PER_FRAME = re.compile(r"(imgs?|segs?|depths?(_no_?body)?|rendered|img_\d+|(tra
 # Of a thigh or shin, in metres, with room for bad labels.
 _PLAUSIBLE_LEG_BONE = (0.15, 1.0)
 _THIGHS_AND_SHINS = (7, 8, 11, 12)
+_FARTHEST_NECK = 0.7
+_MOST_MIRRORED = 0.8
 
 
 def find_folders(root: Path, matches: Callable[[Path], bool], what: str) -> list[Path]:
@@ -76,8 +78,12 @@ def frame_number(name: str) -> int | None:
 
 
 def numbered_images(folder: Path) -> dict[int, Path]:
-    files = list_files(folder, IMAGE_SUFFIXES) if folder.is_dir() else []
-    return {number: file for file in files if (number := frame_number(file.name)) is not None}
+    """By the last number in their names."""
+    images: dict[int, Path] = {}
+    for file in list_files(folder, IMAGE_SUFFIXES) if folder.is_dir() else ():
+        if (number := frame_number(file.name)) is not None and (other := images.setdefault(number, file)) != file:
+            raise EgoposeError(f"{other} and {file.name} both end in the frame number {number}; move one away.")
+    return images
 
 
 def existing(path: Path) -> Path | None:
@@ -112,6 +118,15 @@ def as_pose(value: Any, source: object, scale: float = 1.0) -> np.ndarray | str:
 def leg_bone_length(poses: Sequence[np.ndarray]) -> float:
     sample = torch.from_numpy(np.stack(poses[:: 1 + len(poses) // 1000]))
     return float(bone_lengths(sample)[:, _THIGHS_AND_SHINS].median())
+
+
+def misplacement(joints: torch.Tensor, in_camera_frame: bool = True) -> str | None:
+    """What shows that poses of shape (N, 15, 3) are in the wrong axes."""
+    if in_camera_frame and (neck := float(joints[:, 0].norm(dim=-1).median())) > _FARTHEST_NECK:
+        return f"the neck is {neck:.2f} m from the camera, so the poses are not in its frame"
+    if seems_mirrored(joints).float().mean() > _MOST_MIRRORED:
+        return "the toes point backwards, so an axis is flipped or left and right are swapped"
+    return None
 
 
 def require_metres(poses: Sequence[np.ndarray], source: object) -> None:

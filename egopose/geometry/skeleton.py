@@ -1,7 +1,7 @@
 """The 15-joint skeleton of Mo2Cap2, EgoPW and SceneEgo."""
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
 
 JOINT_NAMES = (
@@ -27,6 +27,14 @@ def bone_vectors(joints: Float[Tensor, "*batch 15 3"]) -> Float[Tensor, "*batch 
 
 def bone_lengths(joints: Float[Tensor, "*batch 15 3"]) -> Float[Tensor, "*batch 14"]:
     return bone_vectors(joints).norm(dim=-1)
+
+
+def seems_mirrored(joints: Float[Tensor, "*batch 15 3"]) -> Bool[Tensor, "*batch"]:
+    """Whether the toes point behind the shins, as after a flipped axis or with left and right swapped."""
+    right, left = joints[..., 7:, :].unflatten(-2, (2, 4)).unbind(-3)
+    _, knees, ankles, toes = torch.stack([right, left]).unbind(-2)
+    ahead = torch.linalg.cross((left - right)[..., 0, :].expand_as(knees), knees - ankles)
+    return (ahead * (toes - ankles)).sum((0, -1)) < 0
 
 
 def with_bone_lengths(

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from egopose.datasets.registry import open_dataset
+from egopose.io.images import read_raw, write_image
 from tests.capture import footage, recoveries
 from tests.synthesis.test_generator import share_of_joints_under_the_skin
 from tests.training.shortcuts import quick
@@ -41,6 +42,9 @@ def test_studio(cli):
     found = recoveries.studio(cli, 0)
     assert found["mount_mm"] < 5 and found["mount_degrees"] < 0.3 and found["joints_mm"] < 10 and found["frames"] == 4
     assert "No problems" in cli("data", "check", "sceneego").out
+    mocap = dict(np.load("take_01/take/mocap.npz"))
+    np.savez("take_01/take/mocap.npz", **mocap | {"joints": mocap["joints"][..., [1, 2, 0]]})  # y is up
+    assert cli("capture", "studio", "take_01", "--out", "other", ok=False).fails_with("mocap.npz", "from the camera")
 
 
 def test_egobody(cli):
@@ -50,6 +54,12 @@ def test_egobody(cli):
     assert found["clocks_ms"] < 33 and found["joints_mm"] < 25
     assert "skipped 1 with no HoloLens frame" in cli("data", "check", "egobody").out
     assert cli(*recoveries.documented("egobody"), ok=False).fails_with("already has the recording")
+    again, setup = ("capture", "egobody", "meeting_01", "--out", "other"), Path("meeting_01/rig.yaml")
+    setup.write_text(setup.read_text().replace("0.12", "0.112"))
+    assert cli(*again, ok=False).fails_with("measure its square", "0.112")
+    for file in Path("meeting_01/master/depth").iterdir():
+        write_image(file, read_raw(file) // 8)
+    assert cli(*again, ok=False).fails_with("not in millimetres")
     for name in ("sub_1", "sub_2", "sub_3"):
         Path("meeting_01", name).rename(name)
-    assert cli("capture", "egobody", "meeting_01", "--out", "other", ok=False).fails_with("too few")
+    assert cli(*again, ok=False).fails_with("too few")

@@ -9,6 +9,7 @@ import pytest
 
 from egopose import EgoposeError
 from egopose.datasets.registry import open_dataset
+from egopose.geometry.skeleton import MIRRORED
 from egopose.io.images import read_rgb
 from tests.datasets import trees
 from tests.training.shortcuts import train
@@ -166,6 +167,24 @@ def test_drift_correction_moves_late_test_frames(samples, tmp_path):
         shutil.copy(folder / "imgs/img_000007.jpg", folder / f"imgs/img_{number:06d}.jpg")
     readers = (open_dataset("sceneego", tmp_path, {"drift_correction": on}) for on in (False, True))
     assert [reader.index("test").frames[0].number for reader in readers] == [1607, 1609]
+
+
+@pytest.mark.parametrize("mistake", [lambda pose: pose * (-1, 1, 1), lambda pose: pose[list(MIRRORED)]])
+def test_data_check_finds_mirrored_labels(cli, samples, mistake):
+    trees.sceneego(Path("set"), samples)
+    labels = next(Path("set/SceneEgo_test").rglob("local_pose_gt.pkl"))
+    entries = pickle.loads(labels.read_bytes())
+    posed = (entry for entry in entries if entry["ego_pose_gt"] is not None)
+    trees.dump(labels, [entry | {"ego_pose_gt": mistake(entry["ego_pose_gt"])} for entry in posed])
+    assert "test: the toes point backwards" in cli("data", "check", "sceneego", "--root", "set", ok=False).out
+
+
+def test_a_stray_copy_does_not_take_another_frames_label(samples):
+    trees.sceneego(Path("set"), samples)
+    images = Path("set/SceneEgo_test/SceneEgo_test/diogo1/imgs")
+    shutil.copy(images / "img_000010.jpg", images / "img_000010 (7).jpg")
+    with pytest.raises(EgoposeError, match=r"img_000007.jpg and img_000010 \(7\).jpg"):
+        open_dataset("sceneego", Path("set")).index("test")
 
 
 def test_data_check_finds_overlap_odd_bones_and_damage(cli, samples, tmp_path):
