@@ -2,7 +2,7 @@
 PYTHON ?= $(firstword $(shell command -v python$$(cat .python-version)) python3)
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark format
+.PHONY: demo test pytest lint benchmark format
 
 # Render a few frames that the bundled model has never seen, and predict on them.
 demo: .venv/.installed
@@ -10,7 +10,9 @@ demo: .venv/.installed
 	$(BIN)/egopose predict outputs/demo/frames/test/000001/image --out outputs/demo/results --write view --overwrite
 	@echo "The pictures are in outputs/demo/results/pictures; open outputs/demo/results/view.html to turn them in 3D."
 
-test: lint
+test: lint pytest
+
+pytest: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --quiet
 
 lint: .venv/.installed-dev
@@ -31,6 +33,7 @@ benchmark: .venv/.installed-dev
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/.installed-dev: .venv/.installed
+.venv/.installed-dev: pyproject.toml
+	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
-	touch $@
+	touch $@ .venv/.installed

@@ -94,4 +94,5 @@ def cli(capsys):
 
 def pytest_collection_modifyitems(items):
     """The slowest files first, so that no worker is left alone with one at the end."""
-    items.sort(key=lambda item: item.path.name not in ("test_paper_model.py", "test_scale_out.py", "test_runs.py"))
+    slowest = ("scale_out", "recipes", "nothing_is_lost", "nothing_gets_in_or_out", "paper_model", "runs")
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in slowest)

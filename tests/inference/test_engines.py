@@ -13,6 +13,7 @@ from egopose.inference.openvino_graphs import CompiledForward, run_onnx
 from egopose.io.images import read_rgb, read_shrunk, write_image
 from egopose.networks.layers import Graph
 from tests.inference.test_estimator import millimetres
+from tests.training.shortcuts import train
 
 
 @pytest.fixture(params=["bundled", "small"])
@@ -79,13 +80,14 @@ def test_the_onnx_file_goes_from_pixels_to_joints(cli, weights, samples):
     assert np.median(pixels) < 1
 
 
-def test_an_onnx_file_with_a_wrong_output_is_not_written(cli, monkeypatch):
+def test_an_onnx_file_with_a_wrong_output_is_not_written(cli, monkeypatch, synthetic, tmp_path):
     def shifted(path, inputs):
         found = run_onnx(path, inputs)
         return {"joints": found["joints"], "pixels": found["pixels"] + 3, "confidence": found["confidence"]}
 
     monkeypatch.setattr("egopose.inference.openvino_graphs.run_onnx", shifted)
-    assert cli("export", "--out", "model.onnx", ok=False).fails_with("in pixels")
+    weights = train(synthetic, tmp_path, "model=mean_pose").path
+    assert cli("export", "--weights", weights, "--out", "model.onnx", ok=False).fails_with("in pixels")
     assert not list(Path().glob("*model*"))
 
 
