@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from textwrap import shorten
 
 from torch import Tensor, nn
 
@@ -47,7 +48,8 @@ def _load_imagenet(backbone: Backbone, part: PartName) -> None:
     try:
         backbone.load_imagenet()
     except Exception as error:  # the hub's client has no common base for its failures
+        cause = shorten(f"{type(error).__name__}: {error}", 120)
         raise EgoposeError(
-            f"Could not fetch the ImageNet weights of {backbone.name} from huggingface.co ({type(error).__name__}); "
+            f"Could not fetch the ImageNet weights of {backbone.name} from huggingface.co ({cause}); "
             f"go online once, or pass recipes.{part}.imagenet=false."
         ) from error
