@@ -13,6 +13,8 @@ from egopose.datasets.registry import open_dataset
 from egopose.datasets.sample import Batch
 from egopose.geometry.camera import PinholeCamera
 from egopose.geometry.rigid import moved, vector_to_rigid
+from egopose.inference.interactee import InteracteeEstimator
+from egopose.io.images import read_rgb
 from egopose.models.crops import Crop
 from tests.training.shortcuts import quick
 
@@ -110,6 +112,12 @@ def test_the_baseline_trains_on_smpl_and_scores_as_its_validation_did(cli, relea
     # The benchmark also counts SMPL's two hands.
     assert report["metrics"]["pelvis_mpjpe"] == pytest.approx(validation["pelvis_mpjpe"], rel=0.25)
     assert len(report["metrics"]) == 4 and report["references"]["mean_pose"]["pelvis_mpjpe"] > 0
+    estimator = InteracteeEstimator(next(Path("checkpoints").iterdir()), device="cpu")
+    view = next(open_dataset("egobody", rendered).recordings("test")).views("hololens")[1]
+    frame = read_rgb(view.image), view.camera, (50, 40, 60)
+    with torch.autocast("cpu", torch.bfloat16):
+        inside = estimator(*frame)
+    assert torch.equal(inside.joints, estimator(*frame).joints)
     write_you2me(Path("data/you2me"), rendered)
     assert "Frames: 5" in cli("eval", "--data", "you2me").out
     assert cli("eval", "--data", "egobody", "--root", rendered, ok=False).fails_with("one body model")
