@@ -77,7 +77,7 @@ class Board:
     def _find_charuco(self, grey: np.ndarray) -> BoardView | None:
         layouts = self.charuco(), self.charuco(legacy=True)
         markers, marker_ids, _ = cv2.aruco.ArucoDetector(layouts[0].getDictionary()).detectMarkers(grey)
-        if len(markers) < 2:
+        if marker_ids is None:
             return None
         agreements = [_agreement(layout, np.reshape(markers, (-1, 4, 2)), marker_ids.ravel()) for layout in layouts]
         if max(agreements) < MIN_AGREEMENT:

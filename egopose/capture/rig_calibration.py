@@ -27,8 +27,8 @@ from egopose.terminal import progress, say
 BOARD_FRAMES = 40
 ROOM_FRAMES = 5
 SCALE_FRAMES = 20
-_JOINT_UNDER_CLOTHES = 0.08
-_NEAREST_ROOM = 0.8
+_JOINT_UNDER_CLOTHES = 0.08  # metres
+_NEAREST_ROOM = 0.8  # metres; depth in millimetres reads eight times too near
 # How far the estimate before ICP may be off, in metres.
 _AFTER_BOARD, _AFTER_PAIRS = 0.03, 0.15
 

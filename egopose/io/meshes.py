@@ -44,8 +44,8 @@ def read_coloured_mesh(path: Path) -> ColouredMesh:
     companions = _Companions(require_file(path, MAX_BYTES))
     try:
         parts, shape = _joined(trimesh.load_scene(path, resolver=companions, process=False))
-        # trimesh gives zeros for vertices that it cannot decompress.
-        if shape.faces.min() >= 0 and np.isfinite(shape.triangles).all() and shape.vertices.any():
+        decompressed = any(part.vertices.any() for part in parts)  # for Draco, trimesh gives zeros
+        if decompressed and shape.faces.min() >= 0 and np.isfinite(shape.triangles).all():
             colours = MeshColours.of(parts, linear=path.suffix.lower() in (".glb", ".gltf"))
             return ColouredMesh(shape, colours, companions.missing)
     except Exception:  # trimesh's loaders share no error class

@@ -79,7 +79,9 @@ def test_frames_show_the_texture_and_a_missing_one_is_named(cli):
 
 
 def test_vertices_that_were_not_decompressed_are_refused():
-    trimesh.Trimesh(np.zeros((3, 3)), [[0, 1, 2]], process=False).export("room.glb")
+    scene, zeros = trimesh.Scene(), trimesh.Trimesh(np.zeros((3, 3)), [[0, 1, 2]], process=False)
+    scene.add_geometry(zeros, transform=trimesh.transformations.translation_matrix([5, 0, 0]))
+    scene.export("room.glb")
     with pytest.raises(EgoposeError, match="compressed"):
         read_mesh(Path("room.glb"))
 
