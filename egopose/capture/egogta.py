@@ -161,7 +161,7 @@ def _film(
     joints = moved(np.linalg.inv(poses), sceneego_joints(model.pose(bodies, np.s_[:0]).joints.numpy())).astype(
         np.float32
     )
-    room = Mesh.scanned(scene, MeshColours.of([scene], linear=False), materials.flooring(rng))
+    room = Mesh.scanned(scene, MeshColours.of([scene], linear=False)).painted_if_bare(materials.flooring(rng))
     renderer = Renderer(rng, room, Lens(camera))
     for pose, person, local in zip(poses, dressed(rng, model, bodies), joints, strict=True):
         yield renderer.render(pose, [person]), local

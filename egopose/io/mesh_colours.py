@@ -58,8 +58,14 @@ class MeshColours:
         self, corners: Int[np.ndarray, "points corners"], shares: Float[np.ndarray, "points corners"]
     ) -> Float32[np.ndarray, "points 3"]:
         """At points that are blends of vertices."""
-        colours, uv = (np.einsum("pc,pca->pa", shares, values.take(corners, 0)) for values in (self.tints, self.uv))
-        ids = self.texture_ids.take(corners[:, 0])
+
+        def blended(values: np.ndarray) -> np.ndarray:
+            return np.einsum("pc,pca->pa", shares, values.take(corners, 0))
+
+        colours = blended(self.tints)
+        if not self.textures:
+            return colours
+        uv, ids = blended(self.uv), self.texture_ids.take(corners[:, 0])
         for texture in np.unique(ids[ids != _NO_TEXTURE]):
             image, chosen = self.textures[texture], ids == texture
             height, width = image.shape[:2]

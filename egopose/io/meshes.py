@@ -1,5 +1,6 @@
 """Scene meshes on disk."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,23 +21,28 @@ MAX_BYTES = 2048 * MEBIBYTE
 class ColouredMesh:
     shape: trimesh.Trimesh
     colours: MeshColours | None
+    companions: dict[str, str]
+    """The SHA-256 of each material, texture or buffer file that it names, by that name."""
     missing: list[str]
-    """The material and texture files that it names, and that its folder lacks."""
+    """The ones that its folder lacks."""
 
 
 class _Companions(FilePathResolver):
-    """Notes the missing files that trimesh passes over."""
+    """Notes the files that trimesh reads, and the missing ones that it passes over."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(str(path))
+        self.checksums: dict[str, str] = {}
         self.missing: list[str] = []
 
     def get(self, name: str) -> bytes:
         try:
-            return super().get(name.replace("\\", "/"))
+            content = super().get(name.replace("\\", "/"))
         except OSError, ValueError:
             self.missing.append(name.strip())
             raise
+        self.checksums[name.strip()] = hashlib.sha256(content).hexdigest()
+        return content
 
 
 def read_coloured_mesh(path: Path) -> ColouredMesh:
@@ -47,7 +53,7 @@ def read_coloured_mesh(path: Path) -> ColouredMesh:
         decompressed = any(part.vertices.any() for part in parts)  # for Draco, trimesh gives zeros
         if decompressed and shape.faces.min() >= 0 and np.isfinite(shape.triangles).all():
             colours = MeshColours.of(parts, linear=path.suffix.lower() in (".glb", ".gltf"))
-            return ColouredMesh(shape, colours, companions.missing)
+            return ColouredMesh(shape, colours, companions.checksums, companions.missing)
     except Exception:  # trimesh's loaders share no error class
         if companions.missing:
             raise missing_companion(path, companions.missing[0]) from None

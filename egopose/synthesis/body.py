@@ -10,6 +10,7 @@ from scipy import sparse
 from egopose.bodies.anny import BODIES_FILE, JOINT_BONES
 from egopose.bodies.rig import BONE_PARENTS, BONES, below, pair
 from egopose.bodies.skeleton import indices
+from egopose.geometry.rigid import Rigid, moved
 from egopose.geometry.skeleton import JOINT_NAMES
 from egopose.synthesis.posture import BACKWARD, LEFTWARD, SIDE_SIGNS, UP, Limbs, Motion, about, between, unit
 
@@ -62,6 +63,10 @@ class Posed:
     def shifted(self, offsets: np.ndarray) -> Posed:
         offsets = np.reshape(offsets, (-1, 1, 3))
         return Posed(self.vertices + offsets.astype(np.float32), self.bones + offsets, self.rotations)
+
+    def moved(self, transform: Rigid) -> Posed:
+        vertices = moved(transform.astype(np.float32), self.vertices)
+        return Posed(vertices, moved(transform, self.bones), transform[:3, :3] @ self.rotations)
 
     def joints(self) -> Float[np.ndarray, "frames 15 3"]:
         return sceneego_joints(self.bones[:, JOINT_BONES])

@@ -27,7 +27,7 @@ from egopose.synthesis.layout import split_of
 from egopose.synthesis.meeting import Meeting, headset_camera, kinect, meet
 from egopose.synthesis.posture import LEFTWARD, UP, about
 from egopose.synthesis.renderer import Lens, Person, Renderer, Rendering
-from egopose.synthesis.sources import Sources, checksums, choose_person
+from egopose.synthesis.sources import Sources, choose_person
 
 DETECTOR_NOISE = 0.002
 """Of the image's width."""
@@ -53,8 +53,7 @@ def synthesize_egobody(
 ) -> Manifest:
     """`settings` are those of `Manifest`. Run again, it renders what is missing."""
     sources = Sources.find(motions)
-    manifest = validate(Manifest, settings | {"motions": checksums(sources.motions)}, "Cannot render")
-    sources.check()
+    manifest = validate(Manifest, settings | {"motions": sources.motion_checksums()}, "Cannot render")
     claim(out, manifest)
     layouts = [_plan(out.resolve(), manifest, n)[0] for n in range(-(-manifest.frames // manifest.sequence_frames))]
     with exclusive(out / ".rendering"):

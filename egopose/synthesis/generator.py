@@ -22,7 +22,7 @@ from egopose.synthesis.jobs import claim, in_parallel
 from egopose.synthesis.layout import LensVariation, Manifest, Mount, Split, UpAxis, sequence_folder, split_of
 from egopose.synthesis.rare_activities import RARE_ACTIVITIES
 from egopose.synthesis.renderer import Lens, Renderer, Rendering
-from egopose.synthesis.sources import Sources, checksums, choose_person
+from egopose.synthesis.sources import Sources, choose_person, open_scan
 from egopose.synthesis.staging import stage
 
 DEFAULT_FRAMES = 8000
@@ -63,8 +63,8 @@ def synthesize(
         "fps": fps,
         "height": height,
         "camera": StoredCamera.of(camera or CALIBRATIONS["sceneego"]),
-        "motions": checksums(sources.motions),
-        "scenes": checksums(sources.scenes),
+        "motions": sources.motion_checksums(),
+        "scenes": sources.scene_checksums(scene_up),
         "scene_up": scene_up if scenes else None,
         "mount": mount,
         "vary_lens": vary_lens,
@@ -72,13 +72,14 @@ def synthesize(
         "wearer": wearer,
     }
     manifest = validate(Manifest, settings, "Cannot render")
-    sources.check(scene_up)
     claim(out, manifest)
     share = range(shard[0] - 1, manifest.sequences, shard[1])
     wanted = [index for index in share if split_of(index) in splits]
     missing = [index for index in wanted if not sequence_folder(out, index).is_dir()]
     if not missing:
         return manifest
+    if scenes:  # so that a worker prepares each scan once
+        missing.sort(key=lambda index: str(_draw_cast(manifest, sources, index)[2]))
     scratch = out / f".rendering-{shard[0]}-of-{shard[1]}"
     with exclusive(scratch):
         for leftover in scratch.glob("sequence-*"):
@@ -104,18 +105,24 @@ def _lens(camera: str, size: tuple[int, int], change: LensVariation) -> tuple[Ca
     return changed, Lens(changed)
 
 
+def _draw_cast(manifest: Manifest, sources: Sources, index: int) -> tuple[np.random.Generator, int, Path | None]:
+    """A sequence's random numbers, and its first two choices: the person and the scene."""
+    rng, split = np.random.default_rng([manifest.seed, index]), split_of(index)
+    return rng, choose_person(rng, split), sources.choose_scene(rng, split)
+
+
 class Take:
     """One sequence, staged and lit."""
 
     def __init__(self, manifest: Manifest, sources: Sources, index: int, length: int) -> None:
-        rng, split = np.random.default_rng([manifest.seed, index]), split_of(index)
-        self.person, self.times = choose_person(rng, split), np.arange(length) / manifest.fps
-        self.scan, self.wearer = sources.scan(rng, split, manifest.scene_up), manifest.wearer
+        rng, self.person, scene = _draw_cast(manifest, sources, index)
+        self.times, self.wearer, split = np.arange(length) / manifest.fps, manifest.wearer, split_of(index)
+        self.scan = open_scan(scene, manifest.scene_up, str(manifest.scenes)) if scene else None
         repertoire = {**ACTIVITIES, **RARE_ACTIVITIES} if manifest.rare_postures else ACTIVITIES
         self.staging = stage(rng, self.person, self.times, sources.clips(split), manifest.mount, self.scan, repertoire)
         self.lens_change = _lens_change(rng) if manifest.vary_lens else (1.0, 0.0, 0.0)
         self.camera, lens = _lens(manifest.camera.model_dump_json(), manifest.image_size, self.lens_change)
-        self.renderer = Renderer(rng, self.staging.room, lens)
+        self.renderer = Renderer(rng, self.staging.room, lens, self.staging.added)
 
     def frames(self) -> Iterator[Rendering]:
         return (self.staging.render(self.renderer, frame, self.wearer) for frame in range(len(self.times)))

@@ -49,6 +49,7 @@ class Manifest(Record):
     motions: dict[str, str]
     """The SHA-256 of each motion file, by name."""
     scenes: dict[str, str] = Field(default_factory=dict)
+    """Likewise, with each file that a mesh names as "mesh: file"."""
     scene_up: UpAxis | None = None
     mount: Mount = Mount()
     vary_lens: bool = False

@@ -20,9 +20,6 @@ from egopose.synthesis.posture import unit
 from egopose.synthesis.sensor import Sensor
 from egopose.synthesis.solids import Mesh, Solid
 
-# Shadow rays stop short of the ceiling, since the lights hang below it.
-SHADOW_REACH = 2.2
-
 
 @dataclass(frozen=True)
 class Person:
@@ -81,23 +78,21 @@ class Lens:
 
 
 class Renderer:
-    """Renders one room, under one lighting, through one camera."""
+    """Renders one room, with any furniture added to it, under one lighting, through one camera."""
 
-    def __init__(self, rng: np.random.Generator, room: Mesh, lens: Lens) -> None:
-        self.rng, self.mesh, self.lens = rng, room, lens
+    def __init__(self, rng: np.random.Generator, room: Mesh, lens: Lens, added: Mesh | None = None) -> None:
+        self.rng, self.room, self.lens, self.added = rng, room, lens, added
         self.lighting, self.sensor = Lighting(rng), Sensor(rng, lens.camera)
-        self.room, self.palette = Caster(room.vertices, room.faces), Palette(room.materials)
-        overhead = room.vertices[room.faces, 2].max(1) > SHADOW_REACH
-        self.furniture = Caster(room.vertices, room.faces[~overhead])
+        self.palette = Palette(room.materials)
+        self.furniture = [mesh.casters.shadow for mesh in (room, added) if mesh]
 
     def render(self, world_from_camera: Rigid, people: Sequence[Person] = (), held: Solid | None = None) -> Rendering:
         pose = world_from_camera.astype(np.float32)
         eye, rays = pose[:3, 3], self.lens.rays @ pose[:3, :3].T
         origins = np.tile(eye, (len(rays), 1))
-        room_hits = self.room.cast(origins, rays)
-        scene_depth = np.minimum(room_hits["tfar"], MAX_DEPTH)
-        surfaces = _solid_surfaces(self.mesh, self.palette, room_hits, origins + rays * scene_depth[:, None], rays)
-        depth, shown = scene_depth.copy(), np.zeros(len(rays), np.uint8)
+        room_hits = self.room.casters.sight.cast(origins, rays)
+        depth, shown = np.minimum(room_hits["tfar"], MAX_DEPTH), np.zeros(len(rays), np.uint8)
+        surfaces = _solid_surfaces(self.room, self.palette, room_hits, origins + rays * depth[:, None], rays)
 
         def in_front(caster: Caster, label: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
             hits = caster.cast(origins, rays)
@@ -105,15 +100,20 @@ class Renderer:
             depth[front], shown[front] = hits["tfar"][front], label
             return front, {key: hits[key][front] for key in ("primID", "u", "v")}
 
+        def draw(thing: Mesh, texture_origin: np.ndarray) -> None:
+            front, hits = in_front(thing.casters.sight, 0)
+            points = eye + rays[front] * depth[front, None] - texture_origin.astype(np.float32)
+            _paint(surfaces, front, _solid_surfaces(thing, Palette(thing.materials), hits, points, rays[front]))
+
+        if self.added:
+            draw(self.added, np.zeros(3))
+        scene_depth = depth.copy()
         bodies = [Caster(person.vertices, person.outfit.body.surface.faces) for person in people]
         for label, (person, body) in enumerate(zip(people, bodies, strict=True), 1):
             front, hits = in_front(body, label)
             _paint(surfaces, front, _body_surfaces(person, hits))
         if held:
-            prop = Mesh.of([held])
-            front, hits = in_front(Caster(prop.vertices, prop.faces), 0)
-            on_prop = eye + rays[front] * depth[front, None] - held.centre.astype(np.float32)
-            _paint(surfaces, front, _solid_surfaces(prop, Palette(prop.materials), hits, on_prop, rays[front]))
+            draw(Mesh.of([held]), held.centre)
 
         albedo, gloss, normals = surfaces
         coarse = self.lens.coarse_rays
@@ -129,7 +129,7 @@ class Renderer:
         """The shares of the key light and of the sky."""
         lens, lighting = self.lens, self.lighting
         lit, open_sky = (
-            ~np.any([caster.blocked(points, directions) for caster in (*bodies, self.furniture)], 0)
+            ~np.any([caster.blocked(points, directions) for caster in (*bodies, *self.furniture)], 0)
             for directions in (
                 lighting.shadow_directions(self.rng, len(points)),
                 lighting.sky_directions.take(lens.place_in_tile, 0),
@@ -161,14 +161,14 @@ def _solid_surfaces(
     """Albedo, gloss and normals."""
     faces = hits["primID"]
     ids, normals = mesh.material_ids.take(faces), mesh.normals.take(faces, 0)
-    axes = mesh.texture_axes.take(faces, 0)
-    u, v = (np.einsum("ij,ij->i", axes[:, axis], points) for axis in range(2))
-    albedo = palette.albedo(ids, u, v)
     if mesh.scanned_colours:
-        on_scan = (faces >= 0) & (faces < mesh.scanned_faces)
-        corners, shares = _corners(mesh.faces, hits)
-        albedo[on_scan] *= mesh.scanned_colours.at(corners[on_scan], shares[on_scan])
-    if mesh.scanned_faces:
+        # A ray that misses has no place on a face.
+        place = {name: np.where(faces < 0, 0, hits[name]) for name in "uv"}
+        albedo = mesh.scanned_colours.at(*_corners(mesh.faces, hits | place))
+    else:
+        axes = mesh.texture_axes.take(faces, 0)
+        albedo = palette.albedo(ids, *(np.einsum("ij,ij->i", axes[:, axis], points) for axis in range(2)))
+    if mesh.two_sided:
         normals *= -np.sign(np.einsum("ij,ij->i", normals, rays))[:, None]
     return [albedo, palette.gloss.take(ids), normals]
 

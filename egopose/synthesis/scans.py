@@ -1,6 +1,7 @@
-"""A user's scene mesh as a room: its floor is found, and it is turned and shifted until the motion fits."""
+"""A user's scene mesh as a room: its floor is found, and a place on it where a motion fits."""
 
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,9 @@ from jaxtyping import Float
 from scipy.spatial import KDTree
 
 from egopose.errors import EgoposeError
-from egopose.geometry.casting import Caster
-from egopose.geometry.rigid import moved, rigid
+from egopose.geometry.rigid import Rigid, moved, rigid
 from egopose.io.meshes import missing_companion, read_coloured_mesh
 from egopose.synthesis import materials
-from egopose.synthesis.furniture import Piece
 from egopose.synthesis.layout import UpAxis
 from egopose.synthesis.posture import LEFTWARD, UP, about
 from egopose.synthesis.solids import Mesh
@@ -28,11 +27,13 @@ _MAX_SAMPLES = 2_000_000
 
 
 class Scan:
+    """In a frame whose z is up, with the floor at 0 and the middle of its extent above the origin."""
+
     def __init__(self, path: Path, up: UpAxis | None) -> None:
         scan = read_coloured_mesh(path)
         if scan.missing:
             raise missing_companion(path, scan.missing[0])
-        self.path, self.mesh, self.colours = path, scan.shape, scan.colours
+        self.path, self.mesh, self.colours, self.companions = path, scan.shape, scan.colours, scan.companions
         if up == "y":
             self.mesh.apply_transform(rigid(about(LEFTWARD, np.pi / 2)))
         if not WIDTHS[0] < (width := self.mesh.extents[:2].max()) < WIDTHS[1]:
@@ -46,26 +47,35 @@ class Scan:
         levels, areas = np.unique((heights / FLOOR_TOLERANCE).round() * FLOOR_TOLERANCE, return_counts=True)
         large = levels[areas > 0.3 * areas.max()]
         floor = np.median(heights[np.abs(heights - large[large < large[0] + 0.25][-1]) < FLOOR_TOLERANCE])
-        self.mesh.apply_translation(-floor * UP)
-        points = points - floor * UP
+        origin = np.append(self.mesh.bounds.mean(0)[:2], floor)
+        self.mesh.apply_translation(-origin)
+        points = points - origin
         self.spots = points[np.abs(points[:, 2]) < FLOOR_TOLERANCE] * (1, 1, 0)
-        self.obstacles = KDTree(points[points[:, 2] > FLOOR_TOLERANCE])
-        self.caster = Caster(self.mesh.vertices, self.mesh.faces)
+        self._raised = points[points[:, 2] > FLOOR_TOLERANCE]
 
-    def around(self, rng: np.random.Generator, swept: Float[np.ndarray, "points 3"], supports: Piece) -> Mesh:
-        """The scene in the motion's frame, with floor under all of `swept` and nothing touching it."""
+    @cached_property
+    def _obstacles(self) -> KDTree:
+        return KDTree(self._raised, balanced_tree=False)
+
+    @cached_property
+    def _room(self) -> Mesh:
+        return Mesh.scanned(self.mesh, self.colours)
+
+    def room(self, rng: np.random.Generator) -> Mesh:
+        return self._room.painted_if_bare(replace(materials.flooring(rng), gloss=0.0))
+
+    def free_place(self, rng: np.random.Generator, swept: Float[np.ndarray, "points 3"]) -> Rigid:
+        """What moves `swept` to where it has floor under all of it, and touches nothing."""
         for _ in range(PLACEMENTS):
-            scan_from_world = rigid(about(UP, rng.uniform(0, 2 * np.pi)), self.spots[rng.integers(len(self.spots))])
-            points = moved(scan_from_world, swept)
-            drops = self.caster.distances(points * (1, 1, 0) + 0.3 * UP, -UP)
+            place = rigid(about(UP, rng.uniform(0, 2 * np.pi)), self.spots[rng.integers(len(self.spots))])
+            points = moved(place, swept)
+            drops = self._room.casters.sight.distances(points * (1, 1, 0) + 0.3 * UP, -UP)
             if (np.abs(drops - 0.3) < FLOOR_TOLERANCE).all() and self._is_free(points):
-                mesh = self.mesh.copy().apply_transform(np.linalg.inv(scan_from_world))
-                room = Mesh.scanned(mesh, self.colours, replace(materials.flooring(rng), gloss=0.0))
-                return room + Mesh.of(supports) if supports else room
+                return place
         raise DoesNotFit
 
     def _is_free(self, points: np.ndarray) -> bool:
         """Near no surface, and not inside a large closed thing either, whose top would show from below."""
-        if np.isfinite(self.obstacles.query(points, distance_upper_bound=CLEARANCE)[0]).any():
+        if np.isfinite(self._obstacles.query(points, distance_upper_bound=CLEARANCE)[0]).any():
             return False
-        return not self.caster.distances(points[points[:, 2].argmax()], UP) < 0.2
+        return not self._room.casters.sight.distances(points[points[:, 2].argmax()], UP) < 0.2

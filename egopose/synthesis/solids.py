@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
 import trimesh
 from jaxtyping import Float, Float32, Int
 
+from egopose.geometry.casting import Caster
 from egopose.io.mesh_colours import MeshColours
 from egopose.synthesis.materials import Material
 from egopose.synthesis.posture import unit
 
 Shape = Literal["box", "cushion", "cylinder", "ball"]
 Vector = Sequence[float] | np.ndarray
+
+# Shadow rays stop short of the ceiling, since the lights hang below it.
+SHADOW_REACH = 2.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +64,22 @@ def _unit_mesh(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
 
 
 @dataclass(frozen=True, eq=False)
+class Casters:
+    """Built once, however often their mesh is repainted: for a scan, each takes as long as ten frames."""
+
+    vertices: Float32[np.ndarray, "vertices 3"]
+    faces: Int[np.ndarray, "faces 3"]
+
+    @cached_property
+    def sight(self) -> Caster:
+        return Caster(self.vertices, self.faces)
+
+    @cached_property
+    def shadow(self) -> Caster:
+        return Caster(self.vertices, self.faces[self.vertices[self.faces, 2].max(1) <= SHADOW_REACH])
+
+
+@dataclass(frozen=True, eq=False)
 class Mesh:
     """Triangles, each with its normal, material and the plane its texture lies in."""
 
@@ -69,10 +89,11 @@ class Mesh:
     texture_axes: Float32[np.ndarray, "faces 2 3"]
     materials: list[Material]
     material_ids: Int[np.ndarray, "faces"]
-    scanned_faces: int = 0
-    """So many of the first faces are a scan's, and may point either way."""
+    casters: Casters
+    two_sided: bool = False
+    """A scan's faces may point either way."""
     scanned_colours: MeshColours | None = None
-    """They multiply the material's."""
+    """They replace the material's."""
 
     @staticmethod
     def of(solids: Sequence[Solid]) -> Mesh:
@@ -93,23 +114,14 @@ class Mesh:
         )
 
     @staticmethod
-    def scanned(scan: trimesh.Trimesh, colours: MeshColours | None, otherwise: Material) -> Mesh:
+    def scanned(scan: trimesh.Trimesh, colours: MeshColours | None) -> Mesh:
         axes, ids = np.broadcast_to(np.eye(3), (len(scan.faces), 3, 3)), np.zeros(len(scan.faces), int)
-        material = Material(np.ones(3), np.ones(3), 0, 1.0) if colours else otherwise
-        mesh = _textured(scan.vertices, scan.faces, axes, [material], ids)
-        return replace(mesh, scanned_faces=len(scan.faces), scanned_colours=colours)
+        mesh = _textured(scan.vertices, scan.faces, axes, [Material(np.ones(3), np.ones(3), 0, 1.0)], ids)
+        return replace(mesh, two_sided=True, scanned_colours=colours)
 
-    def __add__(self, other: Mesh) -> Mesh:
-        return Mesh(
-            np.concatenate([self.vertices, other.vertices]),
-            np.concatenate([self.faces, other.faces + len(self.vertices)]),
-            np.concatenate([self.normals, other.normals]),
-            np.concatenate([self.texture_axes, other.texture_axes]),
-            self.materials + other.materials,
-            np.concatenate([self.material_ids, other.material_ids + len(self.materials)]),
-            self.scanned_faces,
-            self.scanned_colours,
-        )
+    def painted_if_bare(self, material: Material) -> Mesh:
+        """Of a scan."""
+        return self if self.scanned_colours else replace(self, materials=[material])
 
     def as_trimesh(self) -> trimesh.Trimesh:
         return trimesh.Trimesh(self.vertices, self.faces, process=False)
@@ -124,4 +136,4 @@ def _textured(
     normals = unit(np.cross(b - a, c - a))
     facing = np.abs(np.einsum("fij,fj->fi", axes, normals)).argmax(1)
     texture_axes = axes[np.arange(len(axes))[:, None], np.array([[1, 2], [0, 2], [0, 1]])[facing]]
-    return Mesh(vertices, faces, normals, texture_axes, materials, ids)
+    return Mesh(vertices, faces, normals, texture_axes, materials, ids, Casters(vertices, faces))

@@ -24,10 +24,6 @@ def choose_person(rng: np.random.Generator, split: Split) -> int:
     return int(rng.choice([n for n in range(len(template().people)) if split_of(n) == split]))
 
 
-def checksums(files: Files) -> dict[str, str]:
-    return {name: sha256(file) for name, file in files.items()}
-
-
 @dataclass(frozen=True)
 class Sources:
     motions: Files
@@ -39,12 +35,19 @@ class Sources:
         meshes = list_files(scenes, MESH_SUFFIXES) if scenes and scenes.is_dir() else []
         return Sources(_named(motions, clips, ".bvh files or AMASS's .npz"), _named(scenes, meshes, "mesh files"))
 
-    def check(self, up: UpAxis | None = None) -> None:
-        """So that a bad file is reported before anything is written."""
+    def motion_checksums(self) -> dict[str, str]:
+        """Each file is read too, so that a bad one is reported before anything is written."""
         for file in self.motions.values():
             _clip(file, file.stat().st_mtime_ns)
-        for file in self.scenes.values():
-            _scan(file, file.stat().st_mtime_ns, up)
+        return {name: sha256(file) for name, file in self.motions.items()}
+
+    def scene_checksums(self, up: UpAxis | None) -> dict[str, str]:
+        """Likewise, and of the files that each names."""
+        found = {}
+        for name, file in self.scenes.items():
+            found[name] = sha256(file)
+            found |= {f"{name}: {other}": value for other, value in Scan(file, up).companions.items()}
+        return found
 
     def clips(self, split: Split) -> list[Clip]:
         """A subject is a folder, or else the files that agree up to their first underscore."""
@@ -56,13 +59,10 @@ class Sources:
             == split
         ]
 
-    def scan(self, rng: np.random.Generator, split: Split, up: UpAxis | None) -> Scan | None:
+    def choose_scene(self, rng: np.random.Generator, split: Split) -> Path | None:
         """None if the split has no scene of its own."""
         files = [file for n, file in enumerate(self.scenes.values()) if split_of(n) == split]
-        if not files:
-            return None
-        file = files[rng.integers(len(files))]
-        return _scan(file, file.stat().st_mtime_ns, up)
+        return files[rng.integers(len(files))] if files else None
 
 
 def _named(folder: Path | None, files: list[Path], kind: str) -> Files:
@@ -79,5 +79,6 @@ def _clip(file: Path, modified: int) -> Clip:
 
 
 @lru_cache(4)
-def _scan(file: Path, modified: int, up: UpAxis | None) -> Scan:
+def open_scan(file: Path, up: UpAxis | None, checksums: str) -> Scan:
+    """`checksums` tells versions of the files apart, in a worker that outlives a data set."""
     return Scan(file, up)

@@ -44,6 +44,8 @@ class Staging:
     prop: Prop | None
     room: Mesh
     world_from_camera: Float[np.ndarray, "frames 4 4"]
+    added: Mesh | None = None
+    """What the person rests on, where the room is a scan."""
 
     def joints(self) -> Float[np.ndarray, "frames 15 3"]:
         """In each frame's camera."""
@@ -70,10 +72,17 @@ def stage(
         try:
             world_from_camera = _mount_camera(rng, posed, mount)
             swept = np.concatenate([posed.vertices[:, ::12].reshape(-1, 3), world_from_camera[:, :3, 3]])
-            room = scan.around(rng, swept, supports) if scan else Mesh.of(build_room(rng, swept, supports))
+            if scan is None:
+                room = Mesh.of(build_room(rng, swept, supports))
+                return Staging(motion.name, outfit, posed, choose_prop(rng), room, world_from_camera)
+            place = scan.free_place(rng, swept)
         except DoesNotFit:
             continue
-        return Staging(motion.name, outfit, posed, choose_prop(rng), room, world_from_camera)
+        added = Mesh.of([solid.moved(place[:3, :3], place[:3, 3]) for solid in supports]) if supports else None
+        room = scan.room(rng)
+        return Staging(
+            motion.name, outfit, posed.moved(place), choose_prop(rng), room, place @ world_from_camera, added
+        )
     if scan:
         raise EgoposeError(f"{scan.path} has no free floor to move on; check its units and its up axis.")
     raise EgoposeError("No motion kept the camera clear of the body for a whole sequence; use shorter sequences.")

@@ -59,7 +59,7 @@ def gta_im(folder, seed=0, frames=24, fps=10):
     poses = []
     for frame, pelvis in enumerate(staging.posed.bones[:, 0]):
         outward = about(UP, 2 * np.pi * frame / frames) @ (1.0, 0, 0.6)
-        reach = np.nan_to_num(renderer.room.distances(pelvis + 0.6 * UP, outward[None])[0], nan=9)
+        reach = np.nan_to_num(staging.room.casters.sight.distances(pelvis + 0.6 * UP, outward[None])[0], nan=9)
         poses.append(aimed(pelvis + 0.6 * UP + outward * min(0.8 * reach, 1.8), pelvis))
         seen = renderer.render(poses[-1], [Person(staging.outfit, staging.posed.vertices[frame])])
         z = (seen.depth_with_body + rng.normal(0, 0.005, seen.people.shape)) * camera.pixel_rays()[..., 2].numpy()

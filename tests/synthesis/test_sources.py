@@ -6,12 +6,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 import trimesh
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from egopose.datasets.registry import open_dataset
+from egopose.errors import EgoposeError
 from egopose.io import amass
+from egopose.synthesis.activities import ACTIVITIES
 from egopose.synthesis.egobody import synthesize_egobody
+from egopose.synthesis.generator import synthesize
+from egopose.synthesis.layout import Mount
 from egopose.synthesis.retargeting import Clip
+from egopose.synthesis.scans import Scan
+from egopose.synthesis.staging import stage
 
 TINY = ("--frames", 8, "--sequence-frames", 2, "--image-height", 64)
 
@@ -92,7 +99,30 @@ def test_a_scene_mesh_replaces_the_rooms(cli):
         assert green > 1.5 * red and (rays @ sample.floor / height * sample.scene_depth).max() == pytest.approx(
             height, abs=0.01
         )
+    cameras = np.concatenate([np.load(file)["world_from_camera"] for file in Path("set").glob("*/*/labels.npz")])
+    assert (np.abs(cameras[:, :2, 3]) < (4, 3.5)).all()
     room.apply_scale(100).export("scans/hall.glb")
     assert cli("synthesize", "--out", "other", *TINY, "--scenes", "scans", "--scene-up", "y", ok=False).fails_with(
         "metres"
     )
+
+
+def test_a_seat_moves_into_the_scan_with_its_sitter():
+    trimesh.creation.box(bounds=[[0, 0, 0], [20, 20, 3]]).export("hall.ply")
+    sitting = {"sit": ACTIVITIES["sit"]}
+    staging = stage(np.random.default_rng(0), 0, np.zeros(1), [], Mount(), Scan(Path("hall.ply"), "z"), sitting)
+    hips = (staging.joints()[0, [7, 11]].mean(0) @ staging.world_from_camera[0, :3, :3].T) + staging.world_from_camera[
+        0, :3, 3
+    ]
+    assert np.linalg.norm(hips[:2]) > 2 and staging.added.casters.sight.distances(hips, np.array([0, 0, -1])) < 0.2
+
+
+def test_a_set_does_not_grow_with_another_texture():
+    room = trimesh.creation.box(bounds=[[0, 0, 0], [8, 8, 3]])
+    room.visual = trimesh.visual.TextureVisuals(room.vertices[:, :2] / 8, image=Image.new("RGB", (4, 4), "red"))
+    Path("scans").mkdir(), room.export("scans/hall.obj")
+    options = {"sequence_frames": 1, "height": 32, "scenes": Path("scans"), "scene_up": "z"}
+    synthesize(Path("set"), 1, **options)
+    Image.new("RGB", (4, 4), "blue").save(next(Path("scans").glob("*.png")))
+    with pytest.raises(EgoposeError, match="and scenes"):
+        synthesize(Path("set"), 2, **options)

@@ -91,10 +91,11 @@ class SyntheticReader(Reader[Options]):
         if not self.options.endless:
             return None
         from egopose.datasets.rendered import RenderedFrames
-        from egopose.synthesis.sources import Sources, checksums
+        from egopose.synthesis.sources import Sources
 
         sources = Sources.find(self.options.motions, self.options.scenes)
-        if (checksums(sources.motions), checksums(sources.scenes)) != (self.manifest.motions, self.manifest.scenes):
+        given = sources.motion_checksums(), sources.scene_checksums(self.manifest.scene_up)
+        if given != (self.manifest.motions, self.manifest.scenes):
             raise EgoposeError(f"{self.root} was begun with other motions or scenes; give those in data.options.")
         return RenderedFrames(self.manifest, sources, size, self.index("train"))
 
