@@ -18,7 +18,7 @@ from egopose.inference.frame_outputs import write_frame_outputs
 from egopose.inference.output_folder import Entry, OutputFolder, RunRecord
 from egopose.inference.smoothing import CausalFilter, smooth
 from egopose.inference.streaming import Result, find_depth, predict_shots
-from egopose.io.footage import Footage, Shot
+from egopose.io.footage import Footage, Shot, file_stamp
 from egopose.io.poses import Poses, write_poses
 from egopose.models.framing import fit_camera
 from egopose.terminal import progress, say
@@ -86,13 +86,11 @@ def _predict_frames(job: Job, estimator: Estimator, kinds: list[str], folder: Ou
         say(f"Going on after {len(finished):,} finished frames.")
 
     def remaining() -> Iterator[Shot]:
-        for place, shot in enumerate(progress(job.footage, "Predicting", job.footage.length)):
-            order[shot.name] = place
-            if shot.name in finished and (finished[shot.name].stamp, finished[shot.name].time) == (
-                shot.stamp,
-                shot.time,
-            ):
-                outcome.entries.append(finished[shot.name])
+        shots = (_stamped_with_depth(shot, job.depths) for shot in job.footage)
+        for place, shot in enumerate(progress(shots, "Predicting", job.footage.length)):
+            order[shot.name], entry = place, finished.get(shot.name)
+            if entry and (entry.stamp, entry.time) == (shot.stamp, shot.time):
+                outcome.entries.append(entry)
             else:
                 yield shot
 
@@ -116,6 +114,12 @@ def _predict_frames(job: Job, estimator: Estimator, kinds: list[str], folder: Ou
         say(f"{damage}.")
     if own_scenes:
         say(f"{own_scenes:,} frames have no map in {job.depths}, and used the model's own scene.")
+
+
+def _stamped_with_depth(shot: Shot, depths: Path | None) -> Shot:
+    """So that a finished frame is done again if its map has since come, gone or changed."""
+    depth = depths and find_depth(depths, shot.name)
+    return replace(shot, stamp=f"{shot.stamp} {file_stamp(depth)}") if depth else shot
 
 
 def _entry(shot: Shot, result: Result, with_surface: bool) -> Entry:

@@ -25,7 +25,7 @@ class Shot:
     read: Callable[[], Rgb]
     """Raises UnreadableFile for a damaged image."""
     stamp: str = ""
-    """Changes when the file behind it does."""
+    """Changes when a file behind it does."""
 
 
 class Footage:
@@ -61,7 +61,7 @@ def file_name(name: str | int) -> str:
     return name if isinstance(name, str) else f"img_{name:06d}.jpg"
 
 
-def _stamp(file: Path) -> str:
+def file_stamp(file: Path) -> str:
     return f"{file.stat().st_size}-{file.stat().st_mtime_ns}" if file.exists() else ""
 
 
@@ -74,7 +74,7 @@ class _Images(Footage):
 
     def __iter__(self) -> Iterator[Shot]:
         for file, step in zip(self.files, self._steps(), strict=True):
-            yield Shot(file.name, self.fps and step / self.fps, partial(read_rgb, file), _stamp(file))
+            yield Shot(file.name, self.fps and step / self.fps, partial(read_rgb, file), file_stamp(file))
 
     def _steps(self) -> list[int]:
         """Frames since the first. Where names count up one by one but for gaps, the gaps are missing frames."""
@@ -91,7 +91,7 @@ class _Video(Footage):
         from egopose.io.video import VideoReader  # FFmpeg is slow to load
 
         self.reader = VideoReader(path)
-        self.name, self.length, self.stamp = str(path.resolve()), self.reader.announced_frames, _stamp(path)
+        self.name, self.length, self.stamp = str(path.resolve()), self.reader.announced_frames, file_stamp(path)
 
     def __iter__(self) -> Iterator[Shot]:
         return (Shot(frame.number, frame.time, frame.read, self.stamp) for frame in self.reader)

@@ -1,5 +1,6 @@
 """Fisheye calibrations from OpenCV, ROS and Kalibr, as our polynomial model."""
 
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +20,7 @@ Side = Annotated[int, Field(gt=0, le=16384)]
 Radius = Callable[[np.ndarray], np.ndarray]
 
 _KANNALA_BRANDT = ("equidistant", "equi", "fisheye", "kannala_brandt")
+_NARROWEST_FISHEYE = math.radians(140)
 _NAMES = {
     "camera_matrix": ("cameramatrix", "k", "mtx", "intrinsicmatrix"),
     "distortion": ("distortioncoefficients", "distortioncoeffs", "distcoeffs", "distcoeff", "d", "dist"),
@@ -76,9 +78,21 @@ def foreign_camera(content: Any, path: Path) -> FisheyeCamera:
         [*(keyed.get("imagewidth") or keyed.get("width", [])), *(keyed.get("imageheight") or keyed.get("height", []))],
     )
     file = validate(_OpenCv, values, f"{path} is no calibration that egopose knows")
-    model = str(next(iter(keyed.get("distortionmodel", [])), "fisheye"))
     fx, skew, u, _, fy, v = file.camera_matrix[:6]
-    return _camera(path, file.size, (u, v), [[fx, skew], [0, fy]], _kannala_brandt(model, file.distortion, path))
+    model = _named_model(keyed)
+    radius = _kannala_brandt(model or "fisheye", file.distortion, path)
+    if model is None and max(file.size) < fx * _NARROWEST_FISHEYE:
+        raise EgoposeError(
+            f"{path} names no distortion model, and its four terms may be a pinhole's, as it spans only about "
+            f"{math.degrees(max(file.size) / fx):.0f}°; if they are cv2.fisheye's, add distortion_model: equidistant."
+        )
+    return _camera(path, file.size, (u, v), [[fx, skew], [0, fy]], radius)
+
+
+def _named_model(keyed: dict[str, list[Any]]) -> str | None:
+    """ROS names it, and OpenCV's calibration sample writes a flag."""
+    flag = "".join(map(str, keyed.get("fisheyemodel", [])))
+    return "".join(map(str, keyed.get("distortionmodel", []))) or {"0": "pinhole", "1": "fisheye"}.get(flag)
 
 
 def _flat(value: Any) -> list[Any]:

@@ -17,6 +17,7 @@ from PIL import Image
 
 import egopose
 from egopose.inference.estimator import Estimator
+from egopose.inference.output_folder import OutputFolder
 from egopose.io.images import read_exr, read_rgb, write_image
 from egopose.io.video import video_writer
 
@@ -220,3 +221,20 @@ def test_a_live_camera_is_asked_for_the_calibrated_size(cli, samples, monkeypatc
     assert poses()["shows_wearer"].tolist() == [True, True]
     streamed = egopose.stream("camera:0", egopose.load(precision="fp32"))
     assert [result.frame.camera.size for result in streamed] == [(1280, 1024)] * 2
+
+
+def test_going_on_redoes_a_frame_whose_depth_map_changed(cli, folder, samples, monkeypatch):
+    def write_map(scale):
+        write_image(Path("maps/frame1.png"), np.rint(samples[0].scene_depth * scale).astype(np.uint16))
+
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    write_map(700)
+    with monkeypatch.context() as patch:
+        patch.setattr(OutputFolder, "finish", interrupted)
+        cli("predict", folder, *PLAIN, "--depth", "maps", "--no-pictures", ok=False)
+    before = poses()["joints"]
+    write_map(1000)
+    cli("predict", folder, *PLAIN, "--depth", "maps", "--no-pictures")
+    assert (poses()["joints"] != before).any((1, 2)).tolist() == [True, False, False]

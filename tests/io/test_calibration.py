@@ -85,6 +85,14 @@ def test_what_opencv_writes(suffix):
     )  # a tenth of a pixel
 
 
+def test_four_terms_may_be_a_pinholes():
+    ordinary = {"K": [900, 0, 640, 0, 900, 512, 0, 0, 1], "D": D.tolist(), "size": [1280, 1024]}
+    assert read("c.json", json.dumps(ordinary | {"distortion_model": "equidistant"})).size == (1280, 1024)
+    for content in (ordinary, ordinary | {"K": K.tolist(), "fisheye_model": 0}):
+        with pytest.raises(EgoposeError, match="pinhole"):
+            read("c.json", json.dumps(content))
+
+
 def test_kalibr_double_sphere():
     text = "cam0: {camera_model: ds, intrinsics: [-0.2, 0.59, 240, 241, 640, 500], resolution: [1280, 1024]}"
     z = -0.2 * np.linalg.norm(POINTS, axis=1) + POINTS[:, 2]
