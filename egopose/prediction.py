@@ -1,7 +1,9 @@
 """The estimator contract: frames and their cameras in, typed predictions out."""
 
+import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass
+from multiprocessing.reduction import ForkingPickler
 from typing import Protocol
 
 import numpy as np
@@ -57,6 +59,10 @@ class Prediction:
     maps: Maps
     shows_wearer: bool = True
     """False where the mask finds next to no body, so that the joints mean nothing."""
+
+
+# Between processes, PyTorch would hold a file open for each tensor, and run out after a few hundred predictions.
+ForkingPickler.register(Prediction, lambda found: (pickle.loads, (pickle.dumps(found),)))
 
 
 class Predictor(Protocol):

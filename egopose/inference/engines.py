@@ -24,6 +24,7 @@ HALF_PRECISION_PARAMETERS = 30_000_000
 class Engine:
     pipeline: Pipeline
     device: torch.device
+    precision: str
     name: str
     autocast: torch.dtype | None = None
     torch_threads: ThreadpoolController | None = None
@@ -51,7 +52,7 @@ def build_engine(model: ModelFolder, precision: str, device_name: str) -> Engine
     choose(PRECISIONS, precision, "precision")
     device, pipeline = _find_device(device_name), model.pipeline().requires_grad_(False)
     if precision == "fp32":
-        return Engine(pipeline.to(device), device, f"PyTorch float32 on {device}")
+        return Engine(pipeline.to(device), device, precision, f"PyTorch float32 on {device}")
     apply_rewrites(pipeline)
     large = sum(parameter.numel() for parameter in pipeline.parameters()) > HALF_PRECISION_PARAMETERS
     if precision == "compiled":
@@ -60,7 +61,7 @@ def build_engine(model: ModelFolder, precision: str, device_name: str) -> Engine
     if device.type != "cpu" or precision == "compiled":
         half = torch.float16 if large and device.type != "cpu" else None
         name = f"PyTorch {'float16' if half else 'float32'} on {device}" + ", compiled" * (precision == "compiled")
-        return Engine(pipeline.channels_last().to(device), device, name, half)
+        return Engine(pipeline.channels_last().to(device), device, precision, name, half)
 
     from egopose.inference import openvino_graphs  # slow to import
 
@@ -73,7 +74,8 @@ def build_engine(model: ModelFolder, precision: str, device_name: str) -> Engine
             graph.forward = openvino_graphs.CompiledForward(graph, identity, bfloat16)
     realtime = model.card.architecture.scene_input == "own"
     threads = ThreadpoolController().select(user_api="openmp") if realtime else None
-    return Engine(pipeline, device, f"OpenVINO {'bfloat16' if bfloat16 else 'float32'} on cpu", torch_threads=threads)
+    name = f"OpenVINO {'bfloat16' if bfloat16 else 'float32'} on cpu"
+    return Engine(pipeline, device, precision, name, torch_threads=threads)
 
 
 def _find_device(name: str) -> torch.device:

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 from torch import Tensor
 
 from egopose.errors import EgoposeError
 from egopose.geometry.camera import Camera, Size, roll
 from egopose.geometry.depth import MAX_DEPTH, clean_depth
 from egopose.geometry.resampling import image_size
-from egopose.inference.engines import Engine, without_autocast
+from egopose.inference.engines import Engine, build_engine, without_autocast
 from egopose.inference.lens_check import check_lens
 from egopose.inference.upright_check import UprightCheck
 from egopose.io.images import DepthMap, Rgb, as_rgb, read_shrunk
@@ -64,6 +64,10 @@ class Estimator:
         self._check_upright = None
         if checks_lens and self.architecture.scene_input == "own":
             self._check_upright = UprightCheck(cache(partial(Estimator, model, engine, checks_lens=False)), rotation)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Compiled networks do not pickle, so another process loads the model for itself."""
+        return _reloaded, (self.model, self.engine.precision, str(self.engine.device), self.rotation, self._checks_lens)
 
     def __call__(
         self,
@@ -202,6 +206,12 @@ class Estimator:
                 values = np.where(values == 0, values, values.clip(_NEAREST_DEPTH, MAX_DEPTH))
             maps = replace(maps, **{name: values * seen})
         return maps, shows_wearer
+
+
+@cached(LRUCache(2), key=lambda model, *settings: (model.card.model_dump_json(), *settings))
+def _reloaded(model: ModelFolder, precision: str, device: str, rotation: float, checks_lens: bool) -> Estimator:
+    """Once for each worker, since a pool sends the estimator with every task."""
+    return Estimator(model, build_engine(model, precision, device), rotation, checks_lens)
 
 
 def _framed_once(image: Rgb, setup: Setup) -> dict[PartName, Rgb]:

@@ -1,4 +1,6 @@
 import json
+import pickle
+from multiprocessing.reduction import ForkingPickler
 
 import cv2
 import numpy as np
@@ -172,3 +174,13 @@ def test_real_frames_are_refused_with_the_other_calibration(shared):
         with pytest.raises(EgoposeError, match=r"image circle.*egopose calibrate"):
             estimator(read_rgb(file), other)
     assert egopose.load(precision="fp32", check_lens=False)(read_rgb(file), other).shows_wearer
+
+
+def test_an_estimator_and_its_predictions_go_to_other_processes(samples):
+    def sent(value):
+        return pickle.loads(ForkingPickler.dumps(value))
+
+    askew = egopose.load(precision="fp32", rotation=20)
+    found = sent(sent(askew)(samples[0].image))
+    assert torch.equal(found.joints, askew(samples[0].image).joints) and not found.joints.is_shared()
+    assert sent(askew) is sent(askew)
