@@ -49,6 +49,13 @@ def find_folders(root: Path, matches: Callable[[Path], bool], what: str) -> list
     return found
 
 
+def find_folder(root: Path, matches: Callable[[Path], bool], what: str) -> Path:
+    first, *others = find_folders(root, matches, what)
+    if others:
+        raise EgoposeError(f"Found {what} at both {first} and {others[0]}; give a root with one.")
+    return first
+
+
 def by_name(folders: Sequence[Path], name: Callable[[Path], str] = lambda folder: folder.name) -> dict[str, Path]:
     named: dict[str, Path] = {}
     for folder in folders:

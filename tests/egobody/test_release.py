@@ -33,6 +33,12 @@ def test_check_counts_what_is_missing(cli, release):
     }
 
 
+def test_a_root_with_two_releases_is_refused(cli, rendered):
+    for name in ("old", "new"):
+        Path(name).mkdir(), shutil.copy(rendered / "data_info_release.csv", name)
+    assert cli("egobody", "stats", "--root", ".", "--out", "out", ok=False).fails_with("old", "new", "a root with one")
+
+
 def test_a_broken_calibration_chain_is_found(cli, rendered):
     root = shutil.copytree(rendered, "copy", ignore=shutil.ignore_patterns("kinect_color", "kinect_depth"))
     file = next(Path(root).glob("calibrations/*_00001/cal_trans/holo_to_kinect12.json"))

@@ -34,7 +34,7 @@ class EgoBodyReader(InteracteeReader[Options]):
 
     def open(self) -> None:
         self._render()
-        self.release = layouts.find_folders(self.root, lambda folder: (folder / INFO).is_file(), INFO)[0]
+        self.release = layouts.find_folder(self.root, lambda folder: (folder / INFO).is_file(), INFO)
         present = fitted_models(self.release)
         self.body_model = self.options.body_model or next(iter(present), "smpl")
         if self.body_model not in present:

@@ -45,4 +45,4 @@ class LipReader(Reader[Record]):
         return self.camera.resized(size)
 
     def _folder(self, name: str) -> Path:
-        return layouts.find_folders(self.root, lambda f: f.name == name and not (f / name).is_dir(), name)[0]
+        return layouts.find_folder(self.root, lambda f: f.name == name and not (f / name).is_dir(), name)

@@ -33,7 +33,7 @@ class NyuReader(Reader[Options]):
 
     def open(self) -> None:
         self.camera = PinholeCamera.create((640, 480), self.options.focal, self.options.centre)
-        self.folder = layouts.find_folders(self.root, lambda f: any(f.glob("nyu2_t*.csv")), "nyu2_train.csv")[0]
+        self.folder = layouts.find_folder(self.root, lambda f: any(f.glob("nyu2_t*.csv")), "nyu2_train.csv")
 
     def list_frames(self, split: Split, skipped: Counter[str]) -> Iterator[FrameRef]:
         pairs = read_file_pairs(self.folder / f"nyu2_{'test' if split == 'test' else 'train'}.csv")
