@@ -24,8 +24,9 @@ def average_models(paths: Sequence[Path], out: Path) -> ModelFolder:
     models = [ModelFolder.open(path) for path in paths]
     first = models[0].card
     for model in models[1:]:
-        for aspect in ("architecture", "camera"):
-            if getattr(model.card, aspect) != getattr(first, aspect):
+        renamed = model.card.architecture.model_copy(update={"name": first.architecture.name})
+        for aspect, value in (("architecture", renamed), ("camera", model.card.camera)):
+            if value != getattr(first, aspect):
                 raise EgoposeError(f"{paths[0]} and {model.path} differ in their {aspect}, so they have no average.")
     states = {part: _mean_state(models, part) for part in first.architecture.parts}
     provenance = {part: _provenance(models, part) for part in states}

@@ -10,15 +10,15 @@ from egopose.models.folder import ModelFolder, save_model
 SOURCE = ModelFolder.open(BUNDLED)
 
 
-def altered(name, change, **architecture):
+def altered(folder, change, **architecture):
     card = SOURCE.card
     state = {key: change(value) if value.is_floating_point() else value for key, value in SOURCE.state("pose").items()}
     architecture = card.architecture.model_copy(update=architecture)
-    return save_model(Path(name), architecture, {"pose": state}, card.camera.camera(), card.provenance).path
+    return save_model(Path(folder), architecture, {"pose": state}, card.camera.camera(), card.provenance).path
 
 
 def test_the_average_lies_between_its_models_and_names_them(cli, samples):
-    members = [altered(f"times-{factor}", torch.tensor(factor).mul) for factor in (0.7, 1.1, 1.2)]
+    members = [altered(f"times-{factor}", torch.tensor(factor).mul, name=f"x{factor}") for factor in (0.7, 1.1, 1.2)]
     cli("average", *members, "--out", "mean")
     mean = ModelFolder.open(Path("mean"))
     torch.testing.assert_close(mean.state("pose"), SOURCE.state("pose"))
