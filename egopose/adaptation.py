@@ -1,6 +1,7 @@
 """Fine-tuning a model for one rig, on frames rendered through its lens and from its mount."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from egopose.synthesis.layout import Mount
 from egopose.training import runs
 from egopose.training.config import DataConfig, compose_config
 
+_SET_HERE = re.compile(r"[+~]*(data|model|recipes\.pose\.start)[.=]")
+
 
 def adapt(
     start: ModelFolder, camera: Camera, mount: Mount, frames: int, motions: Path | None, overrides: Sequence[str]
@@ -20,6 +23,12 @@ def adapt(
     architecture = start.card.architecture
     if architecture.scene_input != "own":
         raise EgoposeError(f"{start.path} is not a realtime model; train others on `egopose synthesize --mount`.")
+    for override in overrides:
+        if _SET_HERE.match(override):
+            raise EgoposeError(
+                f"{override} would have no effect: `adapt` renders its own data, and keeps the model of --weights. "
+                "To choose those, use `egopose train`."
+            )
     config = compose_config(["experiment=adapt", *overrides])
     rig = hashlib.sha256(camera.fingerprint() + repr((mount, frames, motions, config.seed)).encode()).hexdigest()[:8]
     root, size = config.data_root / f"rig-{rig}", architecture.parts["pose"].image_size

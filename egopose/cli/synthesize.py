@@ -26,6 +26,8 @@ def parse_mount(text: str | None) -> Mount:
     from egopose.io.records import validate
     from egopose.synthesis.layout import Mount
 
+    if re.search(r"\d,\d", text or ""):
+        raise EgoposeError(f"--mount {text}: commas part the keys; write decimals with a point, as in forward=0.2.")
     return validate(Mount, options.key_values(re.findall(r"[^,;\s]+", text or ""), "--mount"), "--mount")
 
 

@@ -15,6 +15,7 @@ def test_the_adapted_model_knows_its_camera(cli, tmp_path, bundled):
         "logger=csv",
     )
     cli("adapt", "--camera", "lens.json", "--mount", "forward=0.2,pitch=10", "--frames", 9, "--out", "mine", *quick)
+    assert cli("adapt", "data.root=mine", ok=False).fails_with("data.root=mine", "no effect")
     adapted = egopose.load("mine", "fp32")
     assert adapted.camera.fingerprint() == wide_lens().fingerprint()
     assert adapted.framing.lens.fingerprint() == bundled.framing.lens.fingerprint()
