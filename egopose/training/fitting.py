@@ -15,6 +15,7 @@ from pytorch_lightning import Callback, LightningDataModule, Trainer
 from pytorch_lightning.callbacks import LearningRateMonitor, ModelCheckpoint, RichProgressBar
 from pytorch_lightning.plugins import TorchCheckpointIO
 from pytorch_lightning.utilities.exceptions import SIGTERMException
+from timm.layers import convert_sync_batchnorm
 
 from egopose.io.files import write_bytes
 from egopose.memory import keep_freed_memory
@@ -33,6 +34,14 @@ class _AtomicCheckpoints(TorchCheckpointIO):
         # Through memory, since PyTorch's writer would hide a full disk behind an error of its own.
         torch.save(checkpoint, content := io.BytesIO())
         write_bytes(Path(path), content.getvalue())
+
+
+class _CheckpointBetweenSteps(ModelCheckpoint):
+    """Gradients that are half accumulated are not saved, and a resumed run would lack them."""
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+        if (batch_idx + 1) % trainer.accumulate_grad_batches == 0:
+            super().on_train_batch_end(trainer, pl_module, outputs, batch, batch_idx)
 
 
 def uses_cuda(settings: TrainerConfig) -> bool:
@@ -83,7 +92,7 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
     callbacks: list[Callback] = [
         Report(folder),
         LearningRateMonitor(),
-        ModelCheckpoint(
+        _CheckpointBetweenSteps(
             folder,
             Path(RESUME_FILE).stem,
             train_time_interval=timedelta(minutes=settings.checkpoint_minutes),
@@ -99,16 +108,18 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
     if settings.compile:  # validation is too short to repay a compilation of its own
         stage.losses = compiled(stage.losses, settings)  # type: ignore[method-assign]
     with warnings.catch_warnings(), accelerated(stage):
+        if _several_processes(settings) and uses_cuda(settings):  # PyTorch synchronises batch norm only on GPUs
+            # Lightning's own conversion would drop the activations that timm keeps in its norms.
+            convert_sync_batchnorm(stage.pipeline)
         # Lightning's advice on workers, frozen modules and resuming mid-epoch does not apply here.
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torchmetrics")
         trainer = Trainer(
             default_root_dir=folder,  # where Lightning keeps, and looks for, a requeued SLURM job's checkpoint
-            accelerator=settings.accelerator,
+            # Left to itself Lightning would take a Mac's GPU, which lacks the float64 of our cameras.
+            accelerator="cuda" if uses_cuda(settings) else settings.accelerator.replace("auto", "cpu"),
             devices=settings.devices,
             num_nodes=settings.num_nodes,
             strategy="ddp_find_unused_parameters_true" if _several_processes(settings) else "auto",
-            # PyTorch synchronises batch norm only on GPUs.
-            sync_batchnorm=_several_processes(settings) and uses_cuda(settings),
             precision=choose_precision(settings),
             benchmark=True,  # every step has the same shapes, so cuDNN's search pays
             accumulate_grad_batches=settings.accumulate_grad_batches,
