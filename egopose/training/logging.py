@@ -19,7 +19,8 @@ PICTURED_FRAMES = 6
 
 
 def is_first_process() -> bool:
-    return rank_zero_only.rank == 0  # type: ignore[attr-defined]
+    """Until there is a Trainer, Lightning takes the first process of every node for the first of all."""
+    return os.environ.get("NODE_RANK", "0") == "0" and rank_zero_only.rank == 0  # type: ignore[attr-defined]
 
 
 def wandb_mode() -> str:

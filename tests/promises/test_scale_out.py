@@ -1,4 +1,6 @@
 import json
+import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -10,16 +12,25 @@ from tests.pages import PROJECT
 from tests.training.shortcuts import quick
 
 
-def train_in_two(data, *overrides):
+def command_for(data, *overrides):
     settings = [setting.replace("batch_size=2", "batch_size=4") for setting in quick(data, ".")]
-    command = [
-        sys.executable,
-        PROJECT / "train.py",
-        *settings,
-        "trainer.devices=2",
-        "trainer.accelerator=cpu",
-        *overrides,
-    ]
+    return [sys.executable, PROJECT / "train.py", *settings, "trainer.accelerator=cpu", *overrides]
+
+
+def train_as_two_nodes(data, *overrides):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1]), "OMP_NUM_THREADS": "1"}
+    command = command_for(data, "trainer.num_nodes=2", *overrides)
+    nodes = [subprocess.Popen(command, env=os.environ | meeting | {"NODE_RANK": rank}) for rank in "01"]
+    try:
+        assert [node.wait(200) for node in nodes] == [0, 0]
+    finally:
+        for node in nodes:
+            node.kill()
+
+
+def train_in_two(data, *overrides):
+    command = command_for(data, "trainer.devices=2", *overrides)
     finished = subprocess.run(command, capture_output=True, text=True, timeout=400)
     assert finished.returncode == 0 and finished.stdout.count("The model is in") == 1, finished.stderr
     return [json.loads(file.read_text()) for file in Path("checkpoints").glob("*/card.json")]
@@ -32,7 +43,7 @@ def test_the_papers_stages_train_in_two_processes(synthetic):
 
 
 def test_the_other_models_train_in_two_processes(synthetic):
-    train_in_two(synthetic, "model=realtime", "recipes.pose.image_side=64")
+    train_as_two_nodes(synthetic, "model=realtime", "recipes.pose.image_side=64")
     cards = train_in_two(synthetic, "stage=direct_depth")
     assert sorted(part for card in cards for part in card["checksums"]) == ["direct_depth", "pose"]
 
