@@ -15,7 +15,7 @@ from egopose.datasets.pool import Pool
 from egopose.errors import EgoposeError
 from egopose.io.records import Record, validate
 from egopose.models.card import Architecture
-from egopose.training.overrides import quoted, quoted_if_text, with_home_expanded
+from egopose.training.overrides import for_hydra, quoted, with_home_expanded
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 
@@ -65,7 +65,7 @@ class DataConfig(Record):
 
 
 class TrainerConfig(Record):
-    accelerator: Literal["auto", "cpu", "cuda", "gpu", "mps"]
+    accelerator: Literal["auto", "cpu", "cuda", "gpu"]
     devices: PositiveInt | list[int] | Literal["auto"]
     num_nodes: PositiveInt
     precision: Literal["auto", "32", 32, "32-true", "bf16-mixed", "16-mixed"]
@@ -119,7 +119,7 @@ def compose_config(overrides: Sequence[str]) -> TrainConfig:
     try:
         with initialize_config_dir(str(CONFIGS), version_base="1.3"):
             content = OmegaConf.to_container(
-                compose("train", [*map(quoted_if_text, overrides), *search]), resolve=True, throw_on_missing=True
+                compose("train", [*for_hydra(overrides), *search]), resolve=True, throw_on_missing=True
             )
     except (HydraException, OmegaConfBaseException) as error:
         raise EgoposeError(_one_line(error)) from None

@@ -51,7 +51,7 @@ def build_optimiser(
 
 def rate_factor(schedule: str, step: int, steps: int, time_spent: float = 0.0) -> float:
     done = min(max(step / steps, time_spent), 1.0)
-    warmth = min((step + 1) / (WARM_UP_SHARE * steps), 1.0)
+    warmth = min(max((step + 1) / steps, time_spent) / WARM_UP_SHARE, 1.0)
     match schedule:
         case "warm":
             return warmth

@@ -1,5 +1,7 @@
 """Paths and names as people type them, which Hydra's grammar would refuse or misread."""
 
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from os.path import expanduser
 from typing import Any
@@ -15,7 +17,14 @@ def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
-def quoted_if_text(override: str) -> str:
+def for_hydra(overrides: Iterable[str]) -> Iterator[str]:
+    for override in overrides:
+        if mix := re.match(r"recipes\.\w+\.mix=", override):
+            yield f"{mix[0]}null"  # or it would be merged into the experiment's
+        yield _quoted_if_text(override)
+
+
+def _quoted_if_text(override: str) -> str:
     """Lets `data.root=/home/José/set (2)` and `recipes.pose.tag=1.10` mean what they say."""
     key, _, value = override.partition("=")
     is_text = key.lstrip("+~").rpartition(".")[2] in _TEXT_KEYS

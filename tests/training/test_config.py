@@ -98,3 +98,13 @@ def test_schedules():
     assert [rate_factor("step", step, 20) for step in (0, 4, 5, 19)] == pytest.approx([1, 1, 0.1, 0.001])
     assert rate_factor("poly", 50, 100) == pytest.approx(0.5**0.9)
     assert [rate_factor("cosine", step, 100) for step in (0, 50, 100)] == pytest.approx([0.25, 0.5, 0])
+
+
+def test_warming_up_follows_the_clock_too():
+    assert rate_factor("warm", 10, 1_000_000, time_spent=0.05) == 1
+
+
+def test_a_mix_replaces_the_experiments():
+    assert compose_config(["experiment=adapt", "recipes.pose.mix={synthetic:1}"]).recipes["pose"].mix == {
+        "synthetic": 1
+    }
