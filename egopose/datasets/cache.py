@@ -76,7 +76,7 @@ class FrameCache:
                     database.commit()
         return [
             digest
-            if frame.depth_scale == 1 and not frame.box
+            if frame.depth_scale == 1 and not frame.box and not frame.camera
             else _digest((digest, frame.depth_scale, frame.box, frame.camera and frame.camera.fingerprint()))
             for frame, digest in zip(frames, digests, strict=True)
         ]

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from jaxtyping import Float32
 
-from egopose.datasets.layouts import require_metres
+from egopose.datasets.layouts import HeldOut, require_metres
 from egopose.datasets.sample import BodyLabels, Label, Sample
 from egopose.errors import EgoposeError
 from egopose.geometry.camera import Camera
@@ -120,8 +120,8 @@ class Reader[OptionsType: Record](ABC):
         return fit_camera(frame.camera or self.camera, size, frame.image)
 
     def decoding_options(self) -> dict[str, Any]:
-        """The options that change what `load` makes of the same files."""
-        return {}
+        """The options that may change what `load` makes of the same files."""
+        return self.options.model_dump(mode="json", exclude_defaults=True, exclude=set(HeldOut.model_fields))
 
     def missing(self, split: Split) -> Counter[str]:
         """Counts of what the download lacks, beyond the frames that are skipped."""

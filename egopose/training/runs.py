@@ -8,6 +8,7 @@ import hashlib
 import json
 from typing import Any
 
+import numpy as np
 import torch
 
 from egopose.datasets.cache import FrameCache
@@ -68,6 +69,8 @@ class _Planner:
             network = build_network(model.parts[part].network, model.parts[part].settings)
         if not recipe.steps and not isinstance(network, MeanPose):
             raise EgoposeError(f"recipes.{name}.steps is 0; raise it to train this stage.")
+        if recipe.start and name == "finetune":
+            raise EgoposeError("finetune goes on from the pose stage; to tune a model, give recipes.pose.start.")
         if recipe.start and part not in ModelFolder.open(recipe.start).card.checksums:
             raise EgoposeError(f"recipes.{name}.start: {recipe.start} has no {part} part; choose a model that has.")
 
@@ -101,7 +104,8 @@ class _Planner:
             digest = hashlib.sha256(repr(cache.decoding_settings()).encode())
             for frame, content in zip(frames, cache.content_digests(frames), strict=True):
                 joints = frame.body.joints if frame.body else frame.joints
-                digest.update(content + (b"" if joints is None else joints.tobytes()))
+                labels = (label for label in (joints, frame.body_height, frame.floor) if label is not None)
+                digest.update(content + b"".join(np.asarray(label).tobytes() for label in labels))
             self._data_records[key] = {"frames": len(frames), "sha256": digest.hexdigest()}
         return self._data_records[key] | {"share": source.share}
 

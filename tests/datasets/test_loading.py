@@ -1,6 +1,7 @@
 import shutil
 import threading
 from collections import Counter
+from dataclasses import replace
 from itertools import count, islice
 
 import numpy as np
@@ -13,12 +14,14 @@ from egopose.datasets.augmentation import Augmentation, move
 from egopose.datasets.cache import FrameCache, TrainingSize
 from egopose.datasets.mixture import Mixture
 from egopose.datasets.pool import Pool
+from egopose.datasets.reader import FrameRef, Reader
 from egopose.datasets.registry import open_dataset
 from egopose.datasets.sample import UNLABELLED, Batch, Sample
 from egopose.datasets.warping import warp_with_opencv, warp_with_torch
 from egopose.geometry.calibrations import CALIBRATIONS
 from egopose.geometry.skeleton import MIRRORED
 from egopose.io.images import write_image
+from egopose.io.records import Record
 from egopose.models.framing import Framing
 from egopose.synthesis.generator import _render_sequence
 
@@ -159,3 +162,20 @@ def test_the_cache_decodes_once_and_notices_changes(synthetic, tmp_path, monkeyp
     cached = fill(64)
     assert decoded == [0, 1] and cached[0].image[32, 32].tolist() == [200] * 3
     assert cached.index.skipped["unreadable files"] == 1
+
+
+def test_the_cache_tells_cameras_and_options_apart(synthetic, tmp_path):
+    class Scaled(Record):
+        scale: float = 1.0
+
+    class Plugged(Reader):
+        options_type, list_frames = Scaled, None
+
+        def open(self):
+            self.camera = CAMERA
+
+    one, two = (FrameCache(tmp_path, Plugged("mine", synthetic, {"scale": scale})) for scale in (1, 2))
+    assert one.decoding_settings() != two.decoding_settings()
+    frame = FrameRef("a", 0, next(synthetic.glob("val/*/image/*")))
+    frames = [replace(frame, camera=camera) for camera in (CAMERA, CAMERA.zoomed(1.1, (0, 0)))]
+    assert len(set(one.content_digests(frames))) == 2

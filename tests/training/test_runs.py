@@ -3,12 +3,13 @@ from pathlib import Path
 
 import pytest
 import torch
-from pytorch_lightning.callbacks import Timer
+from pytorch_lightning.callbacks import ModelCheckpoint, Timer
 
 from egopose import EgoposeError
 from egopose.io.files import exclusive
 from egopose.models.folder import ModelFolder
 from egopose.synthesis.generator import synthesize
+from egopose.training import fitting
 from egopose.training.logging import wandb_mode
 from egopose.training.stages.base import Stage
 from tests.training.shortcuts import quick, train
@@ -66,6 +67,48 @@ def test_a_resumed_run_ends_with_the_same_weights(synthetic, tmp_path, monkeypat
     assert steps == [0, 1, 2, 3, 3, 4]
 
 
+def test_no_checkpoint_falls_within_an_accumulated_step(synthetic, tmp_path, monkeypatch):
+    batches = []
+    monkeypatch.setattr(ModelCheckpoint, "on_train_batch_end", lambda *arguments: batches.append(arguments[-1]))
+    train(
+        synthetic,
+        tmp_path,
+        "stage=segmentation",
+        "recipes.segmentation.batch_size=4",
+        "trainer.accumulate_grad_batches=2",
+    )
+    assert batches == [1, 3]
+
+
+def test_synchronised_batch_norm_leaves_the_network_as_it_is(synthetic, tmp_path, monkeypatch):
+    """As on several GPUs, up to the Trainer."""
+    images, seen = torch.rand(2, 64, 64, 3) * 255, {}
+
+    def depths(stage):
+        return stage.pipeline.eval().run("depth", images)
+
+    def fit(stage, *arguments):
+        seen.update(stage=stage, before=depths(stage))
+        return fitting.fit(stage, *arguments)
+
+    def trainer(**settings):
+        assert not settings.get("sync_batchnorm")
+        raise MemoryError
+
+    monkeypatch.setattr("egopose.training.run.fit", fit)
+    monkeypatch.setattr(fitting, "uses_cuda", lambda _: True)
+    monkeypatch.setattr(fitting, "Trainer", trainer)
+    with pytest.raises(MemoryError):
+        train(synthetic, tmp_path, "stage=depth", "trainer.devices=2", "trainer.precision=32", "trainer.workers=0")
+    assert any(isinstance(module, torch.nn.SyncBatchNorm) for module in seen["stage"].modules())
+    torch.testing.assert_close(depths(seen["stage"]), seen["before"], rtol=1e-4, atol=1e-4)
+
+
+def test_finetune_has_no_start_of_its_own(synthetic, tmp_path):
+    with pytest.raises(EgoposeError, match=r"recipes\.pose\.start"):
+        train(synthetic, tmp_path, *REALTIME, "stage=finetune", "recipes.finetune.steps=1", "recipes.finetune.start=a")
+
+
 def test_a_limit_on_time_ends_the_stage_and_its_schedule(synthetic, tmp_path, monkeypatch):
     rates, step = [], Stage.training_step
 
@@ -109,7 +152,7 @@ def test_a_light_model_grows_and_adapts_but_a_grown_one_does_not_shrink(cli, syn
     assert set(before) < set(after) and (after["graph.queries"] - before["graph.queries"]).abs().max() < 0.02
     with pytest.raises(EgoposeError, match="choose the model it was made with"):
         train(synthetic, tmp_path, "model=realtime_light", f"recipes.pose.start={grown.path}")
-    few = (*quick(synthetic, tmp_path), "sources.empty_rooms.options.frames=3")
+    few = (*quick(synthetic, tmp_path)[1:], "sources.empty_rooms.options.frames=3")
     cli("adapt", "--weights", light.path, "--frames", 9, "--out", "adapted", *few)
     assert set(ModelFolder.open(Path("adapted")).state("pose")) == set(before)
 
