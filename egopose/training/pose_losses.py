@@ -38,7 +38,10 @@ def pose_losses(output: PoseOutput, batch: Batch) -> dict[str, Tensor]:
         terms |= _ray_and_range(output.first_joints, truth, known & batch.camera.sees(truth))
     if output.confidence_logits is not None:
         close = ((errors < CONFIDENT_WITHIN) & known).float()
-        terms["confidence"] = functional.binary_cross_entropy_with_logits(output.confidence_logits, close)
+        entropy = functional.binary_cross_entropy_with_logits(output.confidence_logits, close, reduction="none")
+        # A frame without a pose teaches doubt only if its mask shows that no one is there.
+        empty = (batch.mask == 0).flatten(1).any(1) & ~((batch.mask > 0) & (batch.mask != UNLABELLED)).flatten(1).any(1)
+        terms["confidence"] = masked_mean(entropy, known | empty[:, None])
     if output.mask_logits is not None:
         terms |= mask_losses(output.mask_logits, batch.mask, cell_areas(batch.camera, output.mask_logits))
     if output.body_depth is not None:

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -97,3 +98,11 @@ def test_an_overconfident_network_is_scaled_back():
     outcomes = torch.bernoulli(honest.sigmoid(), generator=generator)
     assert fit_scaling(2 * honest + 1, outcomes) == pytest.approx((0.5, -0.5), abs=0.04)
     assert fit_scaling(honest[:0], outcomes[:0]) == pytest.approx((1, 0), abs=1e-4)
+
+
+def test_only_an_empty_frame_teaches_doubt_without_a_pose(samples):
+    batch = Batch.collate(samples[:2])
+    sure = PoseOutput(batch.joints, torch.ones(2, 15), confidence_logits=torch.full((2, 15), 5.0))
+    unlabelled = replace(batch, joints=batch.joints * torch.nan)
+    assert pose_losses(sure, unlabelled)["confidence"] == 0
+    assert pose_losses(sure, replace(unlabelled, mask=0 * batch.mask))["confidence"] > 5

@@ -73,7 +73,7 @@ class EgoGtaReader(Reader[Options]):
         """A label may be absent, as its archive can be; a folder of it that fits no image means a wrong guess."""
         if pattern is None:
             return {}
-        offset = self.options.pose_offset
+        offset = self.options.pose_offset if option == "pose_file" else 0
         names = {n: pattern.replace("{stem}", f.stem).replace("{number}", str(n + offset)) for n, f in images.items()}
         files = {number: folder / name for number, name in names.items() if (folder / name).is_file()}
         top = folder / pattern.partition("{")[0].rpartition("/")[0]

@@ -1,5 +1,7 @@
 """EgoBody's task: the body of the person whom the wearer looks at."""
 
+from copy import deepcopy
+
 import roma
 import torch
 from torch import Tensor
@@ -21,8 +23,8 @@ class InteracteeStage(Stage):
 
     def __init__(self, pipeline: Pipeline, recipe: Recipe) -> None:
         super().__init__(pipeline, recipe)
-        # Not a submodule, so that no checkpoint holds a licensed model.
-        self._body_models = [body_model(str(pipeline.parts["interactee"].body_model))]
+        # Not a submodule, so that no checkpoint holds a licensed model; and a copy, since it moves to the GPU.
+        self._body_models = [deepcopy(body_model(str(pipeline.parts["interactee"].body_model)))]
 
     @staticmethod
     def needs(architecture: Architecture) -> Needs:
