@@ -1,6 +1,7 @@
 """One ONNX file from a frame's pixels to its joints."""
 
 import json
+import math
 import warnings
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,10 @@ from torch.nn import functional
 
 from egopose.errors import EgoposeError
 from egopose.extras import require
-from egopose.geometry.camera import Camera
+from egopose.geometry.camera import Camera, roll
 from egopose.geometry.resampling import image_size
 from egopose.geometry.skeleton import JOINT_NAMES
-from egopose.inference.estimator import Estimator
+from egopose.inference.estimator import MIN_BODY_SHARE, Estimator
 from egopose.io.files import atomic, require_vacant
 from egopose.models.framing import Framer
 from egopose.models.pipeline import SceneMaps
@@ -57,11 +58,17 @@ class _WholeModel(nn.Module):
         setup = estimator.setup(camera)
         self.pipeline, self.camera, self.view = estimator.engine.pipeline, camera, setup.view
         self.framings = nn.ModuleDict({name: _Framing(framer, camera) for name, framer in setup.framers.items()})
+        parts, self.roll = estimator.architecture.parts, roll(math.radians(estimator.rotation)).float()
+        mask_size = parts.get("segmentation", parts["pose"]).image_size or camera.size
+        seen = torch.from_numpy(estimator.framing.seen(setup.upright, mask_size, margin=1))
+        self.pixel_shares = seen / seen.sum()
 
     def forward(self, image: Tensor, body_height: Tensor) -> tuple[Tensor, ...]:
         views = {name: framing(image) for name, framing in self.framings.items()}
-        pose, _ = self.pipeline(views, self.view, SceneMaps(), body_height)
-        return pose.joints, self.camera.project(pose.joints), pose.confidence
+        pose, scene = self.pipeline(views, self.view, SceneMaps(), body_height)
+        joints = pose.joints @ self.roll
+        shows_wearer = 1 if scene.mask is None else (scene.mask * self.pixel_shares).sum() >= MIN_BODY_SHARE
+        return joints, self.camera.project(joints), pose.confidence.clamp(0, 1) * shows_wearer
 
 
 def _atan2(y: Any, x: Any) -> Any:

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import mmap
 import os
+import shutil
 import sys
 import warnings
 from functools import cache
@@ -85,16 +86,22 @@ class CompiledForward:
             "INFERENCE_NUM_THREADS": self._threads,
             "ENABLE_CPU_PINNING": False,
         }
-        if not file.exists():
-            _announce()
-            graph = self._convert(example)
-            if not self._agrees(graph, example):
-                say(f"OpenVINO gets {type(self.module).__name__} wrong, so PyTorch runs it.")
-                return None
-            _keep(graph, file, halved=self.bfloat16)
-            if not file.exists():
-                return _core().compile_model(graph, "CPU", settings).create_infer_request()
-            del graph
+        if file.parent.exists():
+            try:
+                return self._load(file, settings, example)
+            except OSError, ValueError, RuntimeError:  # a cleaner of caches may take a part
+                shutil.rmtree(file.parent, ignore_errors=True)
+        _announce()
+        graph = self._convert(example)
+        if not self._agrees(graph, example):
+            say(f"OpenVINO gets {type(self.module).__name__} wrong, so PyTorch runs it.")
+            return None
+        if not _keep(graph, file, halved=self.bfloat16):
+            return _core().compile_model(graph, "CPU", settings).create_infer_request()
+        del graph
+        return self._load(file, settings, example)
+
+    def _load(self, file: Path, settings: dict[str, Any], example: list[Tensor]) -> openvino.InferRequest:
         with file.with_suffix(".bin").open("rb") as stored:
             self._mapped.append(weights := mmap.mmap(stored.fileno(), 0, access=mmap.ACCESS_COPY))
         graph = _core().read_model(
@@ -128,7 +135,7 @@ def _infer(request: openvino.InferRequest, frame: list[Tensor]) -> list[Tensor]:
     return [torch.from_numpy(values) for values in request.infer(inputs, share_inputs=True).to_tuple()]
 
 
-def _keep(graph: openvino.Model, file: Path, halved: bool) -> None:
+def _keep(graph: openvino.Model, file: Path, halved: bool) -> bool:
     """A cache that is full, read-only or filled meanwhile by another process costs only time."""
     try:
         with atomic(file.parent) as partial:
@@ -137,6 +144,8 @@ def _keep(graph: openvino.Model, file: Path, halved: bool) -> None:
     except (OSError, RuntimeError) as error:
         if not file.exists():
             say(f"Could not keep the compiled graph in {file.parent}: {error}")
+        return False
+    return True
 
 
 @cache

@@ -64,11 +64,21 @@ def test_a_graph_that_openvino_gets_wrong_is_left_to_pytorch(sabotaged, monkeypa
         assert torch.allclose(forward(tokens), expected, atol=1e-4)
 
 
+def test_a_damaged_cache_is_rebuilt(monkeypatch, tmp_path):
+    monkeypatch.setenv("EGOPOSE_CACHE", str(tmp_path))
+    module, values = torch.nn.Linear(64, 64).requires_grad_(False), torch.randn(1, 64)
+    for damage in (Path.unlink, lambda file: file.write_bytes(b""), lambda file: file.write_bytes(b"cut"), Path.stat):
+        assert torch.allclose(
+            CompiledForward(copy.deepcopy(module), "linear", False)(values), module(values), atol=1e-5
+        )
+        damage(next(tmp_path.glob("graphs/*/graph.bin")))
+
+
 def test_the_onnx_file_goes_from_pixels_to_joints(cli, weights, samples):
     import cv2
 
-    cli("export", "--weights", weights, "--out", "model.onnx")
-    reference, metres, pixels = egopose.load(weights, "fp32"), [], []
+    cli("export", "--weights", weights, "--out", "model.onnx", "--rotate", 10)
+    reference, metres, pixels = egopose.load(weights, "fp32", rotation=10), [], []
     for sample in samples[::8]:
         image = cv2.resize(sample.image, (1280, 1024))
         found = run_onnx(Path("model.onnx"), {"image": image[None], "body_height": np.float32([1.9])})
@@ -78,6 +88,9 @@ def test_the_onnx_file_goes_from_pixels_to_joints(cli, weights, samples):
     # OpenCV rounds the shrunk frame to 8 bits and the graph does not, which can tip a frame whose legs are guesses.
     assert np.median(metres) < 0.003
     assert np.median(pixels) < 1
+    for frame in (image, 0 * image):
+        found = run_onnx(Path("model.onnx"), {"image": frame[None], "body_height": np.float32([0])})
+        assert found["confidence"].any() == reference(frame).shows_wearer
 
 
 def test_an_onnx_file_with_a_wrong_output_is_not_written(cli, monkeypatch, synthetic, tmp_path):
