@@ -64,6 +64,14 @@ def evaluate(
     if truth or (predictions and (weights or data == "synthetic")):
         if not (predictions and truth) or weights or root:
             raise EgoposeError("--predictions and --truth go together, and without --weights or --root.")
+        unused: dict[str, object] = {
+            "--data": data != "synthetic",
+            "--option": option,
+            "--split": split != SplitName.test,
+        }
+        unused |= {"--scene": scene != Scene.predicted, "--height": height, "--limit": limit}
+        if given := [name for name, value in unused.items() if value]:
+            raise EgoposeError(f"{given[0]} is for data sets, and has no effect with --truth; leave it out.")
         metrics = metric_names(metric or [])
         scores = evaluate_files(predictions, truth, metrics)
         about = {"predictions": str(predictions), "truth": str(truth)}

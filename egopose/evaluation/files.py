@@ -1,6 +1,7 @@
 """Scoring poses that any method wrote to a file."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ def evaluate_files(predictions: Path, truth: Path, metrics: list[str]) -> Scores
     if others := [name for name in metrics if name not in POSE_METRICS]:
         raise EgoposeError(f"{others[0]} needs a model and a data set; files give {', '.join(POSE_METRICS)}.")
     ours, theirs = _read(predictions), _read(truth)
+    if theirs.frames is None and len(ours.joints) == len(theirs.joints):
+        theirs = replace(theirs, sequences=theirs.sequences or _sequences(ours))
     frames = theirs.frames or [str(row) for row in range(len(theirs.joints))]
     if ours.frames is not None and theirs.frames is not None:
         row_of = {frame: row for row, frame in enumerate(ours.frames)}
@@ -41,9 +44,13 @@ def evaluate_files(predictions: Path, truth: Path, metrics: list[str]) -> Scores
         "no truth": len(ours.joints) - int((rows >= 0).sum()),
         "truth that is not finite": int(((rows >= 0) & ~labelled).sum()),
     }
-    sequences = theirs.sequences or [frame.rpartition("/")[0] for frame in frames]
+    sequences = _sequences(theirs)
     values = score_poses(ours.joints[rows[kept]], theirs.joints[kept], metrics or list(POSE_METRICS))
     return Scores([frames[n] for n in kept], [sequences[n] for n in kept], values, skipped=+Counter(skipped))
+
+
+def _sequences(stored: StoredJoints) -> list[str]:
+    return stored.sequences or [frame.rpartition("/")[0] for frame in stored.frames or [""] * len(stored.joints)]
 
 
 def _read(path: Path) -> StoredJoints:

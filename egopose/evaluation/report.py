@@ -62,6 +62,7 @@ def compare(first: Scores, second: Scores) -> Report:
         difference = per_frame(first.values[name])[ours] - other
         if (paired := np.isfinite(difference)).any():
             result[name] = {
+                "frames": int(paired.sum()),
                 "other": float(other[paired].mean()),
                 "difference": float(difference[paired].mean()),
                 "interval": interval(difference, sequences),
@@ -96,10 +97,11 @@ def tables(report: Report, breakdowns: Sequence[str] = ()) -> Iterator[Table]:
         )
     if "comparison" in report:
         yield table(
-            ["metric", "other model", "this − other", "95% interval"],
+            ["metric", "shared frames", "other model", "this − other", "95% interval"],
             [
                 [
                     _heading(name),
+                    f"{pair['frames']:,}",
                     *(_number(name, pair[key]) for key in ("other", "difference")),
                     _range(name, pair["interval"]),
                 ]

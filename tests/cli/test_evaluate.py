@@ -79,3 +79,14 @@ def test_the_ablation_trains_what_is_missing_and_shares_the_rest(cli, synthetic,
     assert len(list(Path("checkpoints").iterdir())) == 8 + 5
     assert all(row["frames"] == 8 and row["metrics"]["pa_mpjpe"] > 0 for row in rows.values())
     assert "76.50" in out and "xR-egopose+Depth" in out
+
+
+def test_files_lend_their_sequences_and_say_what_they_share(cli):
+    names = [f"{n // 2}/{n}" for n in range(6)]
+    np.savez("t.npz", joints=POSES), np.savez("p.npz", joints=1.1 * POSES, frames=names)
+    cli("eval", *FILES, "--json", "r.json")
+    assert list(report()["by_sequence"]["mpjpe"]) == ["0", "1", "2"]
+    np.savez("t.npz", joints=POSES, frames=names), np.savez("few.npz", joints=POSES[:4], frames=names[:4])
+    cli("eval", *FILES, "--json", "r.json", "--compare", "few.npz")
+    assert report()["comparison"]["mpjpe"]["frames"] == 4
+    assert cli("eval", *FILES, "--limit", 3, ok=False).fails_with("--limit", "no effect")
