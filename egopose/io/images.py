@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 import OpenEXR
 from jaxtyping import Float32, UInt8
-from PIL.Image import DecompressionBombError
+from PIL.Image import DecompressionBombError, Image
+from PIL.ImageOps import exif_transpose
 from PIL.JpegImagePlugin import JpegImageFile
 
 from egopose.errors import EgoposeError, UnreadableFile
@@ -50,7 +51,10 @@ def read_shrunk(path: Path, spare: Callable[[tuple[int, int]], float]) -> tuple[
 
 def as_rgb(image: Any) -> Rgb:
     """From an array, a tensor or a PIL image: grey, RGB or RGBA, in 8 or 16 bits."""
-    array = np.asarray(image.convert("RGB") if hasattr(image, "convert") else image)
+    if isinstance(image, Image):
+        image = exif_transpose(image)
+        image = image if image.mode.startswith("I;16") else image.convert("RGB")
+    array = np.asarray(image)
     array = array[..., None] if array.ndim == 2 else array
     if array.ndim != 3 or array.shape[2] not in (1, 3, 4) or array.dtype not in (np.uint8, np.uint16) or not array.size:
         raise EgoposeError(
@@ -130,6 +134,8 @@ def write_exr(path: Path, depth: DepthMap) -> None:
 
 
 def _read(path: Path, flags: int) -> np.ndarray:
+    if path.is_symlink() and not path.exists():
+        raise UnreadableFile(f"{path} is a link to a file that does not exist; replace or remove it.")
     try:
         return decode(require_file(path, MAX_BYTES).read_bytes(), flags)
     except ValueError as error:

@@ -1,11 +1,13 @@
 import json
 import pickle
 from multiprocessing.reduction import ForkingPickler
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 import egopose
 from egopose import EgoposeError, EquisolidCamera, FisheyeCamera
@@ -14,7 +16,7 @@ from egopose.evaluation.protocol import Protocol
 from egopose.geometry.camera import roll
 from egopose.geometry.resampling import resample
 from egopose.geometry.skeleton import bone_lengths
-from egopose.io.images import read_rgb
+from egopose.io.images import as_rgb, read_rgb
 from egopose.synthesis.generator import synthesize
 
 
@@ -184,3 +186,13 @@ def test_an_estimator_and_its_predictions_go_to_other_processes(samples):
     found = sent(sent(askew)(samples[0].image))
     assert torch.equal(found.joints, askew(samples[0].image).joints) and not found.joints.is_shared()
     assert sent(askew) is sent(askew)
+
+
+def test_a_pil_image_is_taken_as_its_file_would_be(samples):
+    exif = Image.Exif()
+    exif[0x0112] = 3
+    Image.fromarray(samples[0].image).save("turned.png", exif=exif)
+    Image.fromarray(samples[0].image[..., 0].astype(np.uint16) * 257).save("deep.png")
+    for name in ("turned.png", "deep.png"):
+        with Image.open(name) as image:
+            assert np.array_equal(as_rgb(image), read_rgb(Path(name)))
