@@ -19,7 +19,7 @@ def calibrate(
     charuco: Annotated[str | None, typer.Option(metavar="4X4_50", help="The dictionary of a ChArUco board.")] = None,
     marker_share: Annotated[float, typer.Option(min=0.1, max=0.95, help="A marker's side over a square's.")] = 0.75,
     fov: Annotated[
-        float | None, typer.Option(min=100, max=250, help="With no board: the degrees that the image circle spans.")
+        float | None, typer.Option(min=120, max=250, help="With no board: the degrees that the image circle spans.")
     ] = None,
 ) -> None:
     """Calibrate a fisheye camera from a checkerboard or ChArUco board, or roughly from its field of view."""

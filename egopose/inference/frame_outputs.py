@@ -26,20 +26,20 @@ DEPTH_HEIGHT = 512
 def write_frame_outputs(result: Result, kinds: list[str], folder: OutputFolder, calibration: Camera) -> None:
     name, maps = file_name(result.name), result.prediction.maps
     if "pictures" in kinds:
-        write_image(folder.file("pictures") / _with_suffix(name, ".jpg"), picture(result))
+        write_image(folder.frame_file("pictures", _with_suffix(name, ".jpg")), picture(result))
     if "masks" in kinds and maps.mask is not None:
         body = maps.moved(maps.mask, result.frame.camera)
-        write_image(folder.file("masks") / name, body[..., None] * np.array([255, 0, 0], np.uint8))
+        write_image(folder.frame_file("masks", name), body[..., None] * np.array([255, 0, 0], np.uint8))
     depth = maps.depth_with_body if maps.scene_depth is None else maps.scene_depth
     if "depth" in kinds and depth is not None:
         width, height = calibration.size
         whole_frame = calibration.resized((round(width * DEPTH_HEIGHT / height), DEPTH_HEIGHT))
-        write_exr(folder.file("depth") / f"{name}.exr", maps.moved(depth, whole_frame))
+        write_exr(folder.frame_file("depth", f"{name}.exr"), maps.moved(depth, whole_frame))
     if "points" in kinds and depth is not None:
         import trimesh  # slow to import
 
         cloud = trimesh.PointCloud(*coloured_points(result, depth))
-        write_bytes(folder.file("points") / f"{name}.ply", cloud.export(file_type="ply"))
+        write_bytes(folder.frame_file("points", f"{name}.ply"), cloud.export(file_type="ply"))
 
 
 def coloured_points(result: Result, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

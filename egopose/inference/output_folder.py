@@ -1,9 +1,9 @@
 """The folder that `predict` writes to: whose it is, and the journal that lets a stopped run go on."""
 
 import json
-import shutil
+import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import IO, Any
@@ -17,6 +17,8 @@ from egopose.io.records import Record, read_versioned, write_json
 
 RECORD = "predict.json"
 JOURNAL = "unfinished.jsonl"
+LEDGER = ".written"
+"""The files of single frames, since their folders may hold the user's own too."""
 OUTPUTS = {
     "npz": "poses.npz",
     "csv": "poses.csv",
@@ -76,6 +78,7 @@ class OutputFolder:
         self.path, self.record = path, record
         self._stack = ExitStack()
         self._journal: IO[str] | None = None
+        self._ledger: IO[bytes] | None = None
         if path.is_file():
             raise EgoposeError(f"{path} is a file; --out takes a folder.")
         earlier = read_versioned(RunRecord, path / RECORD) if (path / RECORD).exists() else None
@@ -85,9 +88,11 @@ class OutputFolder:
         if not overwrite and (taken or (earlier and not same)):
             what = OUTPUTS[taken[0]] if taken else "the results of another run"
             raise EgoposeError(f"{path} already holds {what}; choose another --out, or pass --overwrite.")
+        if same and earlier and not earlier.complete and set(record.outputs) == set(ours):
+            overwrite = False  # this is the stopped run's own command
         self._stale = ours if overwrite else []
-        self._resumes = same and not overwrite and earlier is not None and set(record.outputs) <= set(ours)
-        if not overwrite:
+        self._resumes = same and not overwrite and set(record.outputs) <= set(ours)
+        if not overwrite:  # earlier outputs are written again, so that none falls out of step with the rest
             self.record = record.model_copy(update={"outputs": list(dict.fromkeys([*ours, *record.outputs]))})
         for kind in {*self._stale, *record.outputs}:
             if any(given.resolve().is_relative_to(self.file(kind).resolve()) for given in inputs):
@@ -95,6 +100,13 @@ class OutputFolder:
 
     def file(self, kind: str) -> Path:
         return self.path / OUTPUTS[kind]
+
+    def frame_file(self, kind: str, name: str) -> Path:
+        """Noted as ours, before it is written."""
+        if self._ledger is None:
+            self._ledger = self._stack.enter_context((self.path / LEDGER).open("ab", buffering=0))
+        self._ledger.write(os.fsencode(f"\0{kind}/{name}"))
+        return self.file(kind) / name
 
     def finished(self) -> dict[str | int, Entry]:
         """What a stopped run with these settings left. A kill may have torn its last line."""
@@ -117,16 +129,30 @@ class OutputFolder:
     def claim(self) -> IO[str]:
         if self._journal is None:
             self._stack.enter_context(exclusive(self.path))
-            for stale in map(self.file, self._stale):
-                shutil.rmtree(stale) if stale.is_dir() else stale.unlink(missing_ok=True)
-            for folder in (self.path, *map(self.file, self.record.outputs)):
+            for folder in (self.path, *map(self.file, {*self._stale, *self.record.outputs})):
                 remove_partial_writes(folder)
+            if self._stale:
+                self._remove_stale()
             if not self._resumes:
                 (self.path / JOURNAL).unlink(missing_ok=True)
             write_json(self.path / RECORD, self.record.model_dump())
             self._journal = self._stack.enter_context((self.path / JOURNAL).open("a", buffering=1))
             self._journal.write("\n")
         return self._journal
+
+    def _remove_stale(self) -> None:
+        ledger = self.path / LEDGER
+        written = set(os.fsdecode(ledger.read_bytes()).split("\0")) if ledger.exists() else set()
+        for kind in self._stale:
+            if not self.file(kind).is_dir():
+                self.file(kind).unlink(missing_ok=True)
+                continue
+            for file in list(self.file(kind).iterdir()):
+                if f"{kind}/{file.name}" in written:
+                    file.unlink()
+            with suppress(OSError):
+                self.file(kind).rmdir()
+        ledger.unlink(missing_ok=True)
 
     def finish(self, skipped: list[str]) -> None:
         self.claim().close()

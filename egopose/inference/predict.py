@@ -48,10 +48,10 @@ class Outcome:
 
 def predict(job: Job, estimator: Estimator) -> Outcome:
     """Stopped by Ctrl-C, it writes the poses so far; run again, it goes on from there."""
-    kinds = _checked_outputs(job, estimator)
     inputs = [Path(job.footage.name), *([job.depths] if job.depths else [])]
-    record = RunRecord(settings=_settings(job, estimator), outputs=kinds)
+    record = RunRecord(settings=_settings(job, estimator), outputs=_checked_outputs(job, estimator))
     folder, outcome = OutputFolder(job.out, record, job.overwrite, inputs, job.footage.repeatable), Outcome()
+    kinds = folder.record.outputs
     with folder.held():
         try:
             _predict_frames(job, estimator, kinds, folder, outcome)
@@ -67,7 +67,7 @@ def predict(job: Job, estimator: Estimator) -> Outcome:
         if "npz" in kinds:
             poses = _poses(job, outcome.entries)
             write_poses(folder.file("npz"), poses)
-            sequence_outputs.write_tables(poses, kinds, folder)
+            sequence_outputs.write_tables(poses, kinds, folder, estimator.rotation)
             sequence_outputs.write_replays(
                 poses, kinds, folder, job.footage, job.camera, lambda shots: _results(job, estimator, shots)
             )
@@ -113,7 +113,7 @@ def _predict_frames(job: Job, estimator: Estimator, kinds: list[str], folder: Ou
         outcome.skipped.append(f"{damage}.")
         say(f"{damage}.")
     if own_scenes:
-        say(f"{own_scenes:,} frames have no map in {job.depths}, and used the model's own scene.")
+        say(f"{own_scenes:,} frames have no map in {job.depths} or an empty one, and used the model's own scene.")
 
 
 def _stamped_with_depth(shot: Shot, depths: Path | None) -> Shot:
@@ -174,6 +174,8 @@ def _checked_outputs(job: Job, estimator: Estimator) -> list[str]:
 def _settings(job: Job, estimator: Estimator) -> dict[str, object]:
     return {
         "input": job.footage.name,
+        "video": job.footage.stamp,
+        "fps": job.footage.fps,
         "model": estimator.model.card.checksums,
         "engine": estimator.engine.name,
         "camera": hashlib.sha256(job.camera.fingerprint()).hexdigest()[:16],

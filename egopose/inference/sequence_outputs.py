@@ -1,13 +1,14 @@
 """The files written once all poses are known."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 
 from egopose.concurrency import prefetched
-from egopose.errors import EgoposeError, UnreadableFile
-from egopose.geometry.camera import Camera
+from egopose.errors import UnreadableFile
+from egopose.geometry.camera import Camera, roll
 from egopose.geometry.resampling import image_size
 from egopose.inference.frame_outputs import PICTURE_HEIGHT, coloured_points
 from egopose.inference.output_folder import OutputFolder
@@ -19,7 +20,7 @@ from egopose.io.footage import Footage, Shot
 from egopose.io.images import Rgb
 from egopose.io.poses import Poses
 from egopose.models.framing import fit_camera
-from egopose.terminal import progress
+from egopose.terminal import progress, say
 from egopose.viz.layout import captioned, scaled_to
 from egopose.viz.page import MAX_SCENES, SCENE_SIDE, view_page
 from egopose.viz.skeleton import draw_pose
@@ -27,7 +28,7 @@ from egopose.viz.skeleton import draw_pose
 Results = Callable[[Iterator[Shot]], Iterator[tuple[Shot, Result | UnreadableFile]]]
 
 
-def write_tables(poses: Poses, kinds: list[str], folder: OutputFolder) -> None:
+def write_tables(poses: Poses, kinds: list[str], folder: OutputFolder, rotation: float) -> None:
     if "csv" in kinds:
         pose_tables.write_csv(folder.file("csv"), poses)
     if "jsonl" in kinds:
@@ -35,12 +36,12 @@ def write_tables(poses: Poses, kinds: list[str], folder: OutputFolder) -> None:
     if "bvh" in kinds:
         from egopose.io.bvh_writer import at_steady_rate, write_bvh  # SciPy is slow to import
 
-        if poses.times is None or not poses.shows_wearer.any():
-            raise EgoposeError("No frame shows a wearer, so there is no motion for a BVH file.")
-        times, joints, confidence = (
-            values[poses.shows_wearer] for values in (poses.times, poses.joints, poses.confidence)
-        )
-        write_bvh(folder.file("bvh"), *at_steady_rate(times, joints, MAX_GAP), steady_lengths(joints, confidence))
+        if poses.times is None or not (present := poses.shows_wearer).any():
+            say("No frame shows a wearer, so there is no motion for a BVH file.")
+            return
+        upright = poses.joints @ roll(math.radians(rotation)).numpy().T
+        lengths = steady_lengths(poses.joints[present], poses.confidence[present])
+        write_bvh(folder.file("bvh"), *at_steady_rate(poses.times, upright, present, MAX_GAP), lengths)
 
 
 def write_replays(

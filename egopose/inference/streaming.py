@@ -84,10 +84,12 @@ def predict_shots(
 
     def read(shot: Shot) -> tuple[Shot, tuple[Rgb, DepthMap | None] | UnreadableFile]:
         try:
-            depth = depths and find_depth(depths, shot.name)
-            if depths and not depth and estimator.model.card.missing_parts:
+            depth = _read_depth(file) if depths and (file := find_depth(depths, shot.name)) else None
+            if depth is not None and not (depth > 0).any():
+                depth = None
+            if depths and depth is None and estimator.model.card.missing_parts:
                 raise UnreadableFile(f"{depths} has no depth map for {shot.name}, and this model needs one.")
-            return shot, (shot.read(), _read_depth(depth) if depth else None)
+            return shot, (shot.read(), depth)
         except UnreadableFile as error:
             return shot, error
 

@@ -18,12 +18,15 @@ _FASTEST_RATE = 240
 Motion = Float[np.ndarray, "frames 15 3"]
 
 
-def at_steady_rate(times: np.ndarray, joints: Motion, max_gap: float) -> tuple[float, Motion]:
-    """BVH has one frame time. Poses are interpolated to the usual one, and held through gaps."""
+def at_steady_rate(times: np.ndarray, joints: Motion, known: np.ndarray, max_gap: float) -> tuple[float, Motion]:
+    """BVH has one frame time. The known poses are interpolated to the usual one, and held through gaps and ends."""
     if len(times) == 1:
         return 1 / 30, joints
     period = max(float(np.median(np.diff(times))), 1 / _FASTEST_RATE)
     ticks = times[0] + period * np.arange(round((times[-1] - times[0]) / period) + 1)
+    times, joints = times[known], joints[known]
+    if len(times) == 1:
+        return period, joints.repeat(len(ticks), 0)
     before = (np.searchsorted(times, ticks + 1e-6, "right") - 1).clip(0, len(times) - 2)
     span = times[before + 1] - times[before]
     share = ((ticks - times[before]) / span).clip(0, 1)

@@ -31,6 +31,10 @@ class Shot:
 class Footage:
     name: str
     length: int | None = None
+    fps: float | None = None
+    """As the user gave it."""
+    stamp = ""
+    """Of footage that is one file."""
     timed = True
     repeatable = True
 

@@ -16,8 +16,10 @@ import trimesh
 from PIL import Image
 
 import egopose
+from egopose.geometry.resampling import resample
 from egopose.inference.estimator import Estimator
 from egopose.inference.output_folder import OutputFolder
+from egopose.io.calibration import write_calibration
 from egopose.io.images import read_exr, read_rgb, write_image
 from egopose.io.video import video_writer
 
@@ -129,8 +131,10 @@ def test_other_results_are_replaced_only_when_asked(cli, folder):
         cli("predict", folder, *PLAIN)
     assert cli("predict", folder / "frame1.png", *PLAIN, ok=False).fails_with("--overwrite")
     assert len(poses()["frames"]) == 3
+    Path("out/pictures/mine.jpg").write_text("mine")
     cli("predict", folder / "frame1.png", *PLAIN, "--overwrite")
-    assert len(poses()["frames"]) == len(list(Path("out/pictures").iterdir())) == 1
+    assert len(poses()["frames"]) == 1
+    assert sorted(file.name for file in Path("out/pictures").iterdir()) == ["frame1.png.jpg", "mine.jpg"]
     assert Path("out/notes.txt").read_text() == "mine"
     assert cli("predict", "out/pictures", *PLAIN, "--overwrite", ok=False).fails_with("is an input")
 
@@ -171,11 +175,11 @@ def test_an_interrupted_run_keeps_its_frames_and_goes_on(cli, video, monkeypatch
         return predict(self, frames)
 
     monkeypatch.setattr(Estimator, "predict", interrupted)
-    assert cli("predict", video, *PLAIN, ok=False).status
+    assert cli("predict", video, *PLAIN, "--overwrite", ok=False).status
     assert len(poses()["frames"]) == 4 and not poses()["complete"]
     with Path("out/unfinished.jsonl").open("a") as journal:
         journal.write('{"frame": 4, "sta')
-    cli("predict", video, *PLAIN)
+    cli("predict", video, *PLAIN, "--overwrite")
     assert len(calls) == 7
     np.testing.assert_equal(poses(), poses("whole"))
 
@@ -238,3 +242,32 @@ def test_going_on_redoes_a_frame_whose_depth_map_changed(cli, folder, samples, m
     write_map(1000)
     cli("predict", folder, *PLAIN, "--depth", "maps", "--no-pictures")
     assert (poses()["joints"] != before).any((1, 2)).tolist() == [True, False, False]
+
+
+def test_no_output_falls_out_of_step_with_the_rest(cli, folder):
+    timed = ("predict", folder, *PLAIN, "--no-pictures", "--fps")
+    cli(*timed, 25, "--write", "csv")
+    assert cli(*timed, 5, ok=False).fails_with("--overwrite")
+    (folder / "frame10.png").unlink()
+    cli(*timed, 25)
+    assert len(Path("out/poses.csv").read_text().splitlines()) == 1 + 2
+
+
+def test_a_dead_link_and_an_empty_depth_map_do_not_end_a_run(cli, folder):
+    (folder / "frame3.png").symlink_to("gone.png")
+    write_image(Path("maps/frame1.png"), np.zeros((256, 320), np.uint16))
+    finished = cli("predict", folder, *PLAIN, "--no-pictures", "--depth", "maps")
+    assert "skipped 1" in finished.out and "3 frames have no map" in finished.err
+
+
+def test_the_bvh_of_a_turned_camera_faces_ahead_and_spans_all_frames(cli, samples):
+    camera, rows = egopose.FisheyeCamera.from_lens((256, 256), (127.5, 127.5), 75 * np.eye(2), lambda angle: angle), []
+    write_calibration(Path("lens.json"), camera, {})
+    for quarters in (0, 1):
+        image = np.rot90(resample(samples[0].image, samples[0].camera, camera, smooth=True), quarters)
+        for number, frame in enumerate((0 * image, image)):
+            write_image(Path(f"in{quarters}/{number}.png"), np.ascontiguousarray(frame))
+        settings = ("--camera", "lens.json", "--rotate", 90 * quarters, "--fps", 25, "--write", "bvh", "--no-pictures")
+        cli("predict", f"in{quarters}", *PLAIN, *settings, "--overwrite")
+        rows.append(np.loadtxt(Path("out/poses.bvh").read_text().split("Frame Time")[1].splitlines()[1:]))
+    assert len(rows[0]) == 2 and np.abs(rows[0] - rows[1]).mean() < 1

@@ -61,7 +61,10 @@ def test_a_damaged_bvh_is_read_or_refused_but_never_crashes(place, length, junk)
 
 def test_a_steady_rate_interpolates_but_holds_through_gaps():
     times = np.array([0, 0.1, 0.2, 0.4, 0.5, 1.1, 1.2])
-    period, joints = at_steady_rate(times, np.broadcast_to(times[:, None, None], (7, 15, 3)), max_gap=0.35)
+    motion = np.broadcast_to(times[:, None, None], (7, 15, 3))
+    assert at_steady_rate(times, motion, times == 0.4, 0.35)[1][:, 0, 0].tolist() == [0.4] * 13
+    assert at_steady_rate(times, motion, times > 0.1, 0.35)[1][:4, 0, 0] == pytest.approx([0.2, 0.2, 0.2, 0.3])
+    period, joints = at_steady_rate(times, motion, times >= 0, max_gap=0.35)
     assert period == pytest.approx(0.1)
     assert joints[:, 0, 0] == pytest.approx([0, 0.1, 0.2, 0.3, 0.4, *[0.5] * 6, 1.1, 1.2])
 
