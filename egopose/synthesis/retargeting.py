@@ -1,6 +1,7 @@
 """Captured motion as a `Motion`. It goes by joint positions, so rest pose and units do not matter."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,25 +27,31 @@ _NAMES = {
 }
 _AIRBORNE_SECONDS = 0.8
 _CALIBRATION_FRAMES = 400
+_UPRIGHT = 0.9
 
 
 class Clip:
     """One BVH or AMASS file, turned so that z is up and measured in leg lengths."""
 
     def __init__(self, path: Path) -> None:
-        self.name, self.bvh = path.stem, read_amass(path) if path.suffix.lower() == ".npz" else read_bvh(path)
+        is_amass = path.suffix.lower() == ".npz"
+        self.name, self.bvh = path.stem, read_amass(path) if is_amass else read_bvh(path)
         self.pairs = {role: [_find(self.bvh, path, role, side) for side in ("left", "right")] for role in _NAMES}
         self.head = _find(self.bvh, path, "head", "")
-        rest = replace(self.bvh, values=0 * self.bvh.values[:1]).forward_kinematics()[0][0]
+        lines = [_with_ancestors(self.bvh, hip) for hip in self.pairs["hip"]]
+        self.pelvis = max(set(lines[0]) & set(lines[1]))
+        # Unreal and MotionBuilder put a root on the ground, above the pelvis in the tree.
+        self.body = [n for n in range(len(self.bvh.joints)) if self.pelvis in _with_ancestors(self.bvh, n)]
+        is_shift = [channel.endswith("position") for joint in self.bvh.joints for channel in joint.channels]
+        rest = replace(self.bvh, values=self.bvh.values[:1] * is_shift).forward_kinematics()[0][0]
         stride = max(1, len(self.bvh.values) // _CALIBRATION_FRAMES)
         positions, rotations = self.bvh.forward_kinematics(np.s_[::stride])
 
         self.leg_length = np.linalg.norm(np.diff(self._chain(positions[0], "leg"), axis=0), axis=-1).sum(0).mean()
         if not self.leg_length > 0:
             raise EgoposeError(f"{path}: its legs have no length; export it again with joint offsets.")
-        # The file's up is the one of y and z along which the head is usually farther above the ankles.
-        rise = (positions[:, self.head] - positions[:, self.pairs["ankle"]].mean(1)).mean(0)
-        self.world_from_file = np.eye(3) if rise[2] > rise[1] else about(LEFTWARD, np.pi / 2)
+        z_is_up = is_amass or self._z_is_up(rest, positions)
+        self.world_from_file = np.eye(3) if z_is_up else about(LEFTWARD, np.pi / 2)
         self.rest_facing = self._trunk_frame(rest, "hip")
         self.hinges = {limb: self._local_hinges(positions, rotations, limb) for limb in ("arm", "leg")}
 
@@ -72,7 +79,7 @@ class Clip:
         arms = self._limbs(positions, rotations, "arm").turned(chest.mT)
         # Captured heads carry each subject's own offset, so most of the head's turn is drawn anew.
         head = between(chest, rotations[:, self.head] @ self.rest_facing, 0.4) @ glance(rng, times)
-        lowest = positions[..., 2].min(1)
+        lowest = positions[:, self.body, 2].min(1)
         window = max(1, round(_AIRBORNE_SECONDS / times[1])) if len(times) > 1 else 1
         clearance = lowest - minimum_filter1d(lowest, window, mode="nearest")
         seated = (np.abs(legs.upper[..., 2]).max(1) < 0.6) & (legs.lower[..., 2].max(1) < -0.7)
@@ -91,6 +98,14 @@ class Clip:
             support="seat" if seated.mean() > 0.3 else "floor",
         )
 
+    def _z_is_up(self, rest: np.ndarray, positions: np.ndarray) -> bool:
+        """Or else y. It is the one along which the head rises above the ankles; if both do, as it does at rest."""
+        rises = unit(positions[:, self.head] - positions[:, self.pairs["ankle"]].mean(1))
+        along_y, along_z = rises[:, 1:].max(0) > _UPRIGHT
+        if along_y == along_z:
+            rises = rest[None, self.head] - rest[self.pairs["ankle"]].mean(0)
+        return bool(rises[:, 2].max() > rises[:, 1].max())
+
     def _chain(self, positions: np.ndarray, limb: str) -> np.ndarray:
         roles = ("shoulder", "elbow", "wrist") if limb == "arm" else ("hip", "knee", "ankle")
         return np.stack([positions[..., self.pairs[role], :] for role in roles])
@@ -105,9 +120,9 @@ class Clip:
         return frame_from(left - right, np.cross(up, left - right))
 
     def _spine(self, positions: np.ndarray, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The root's orientation, and a chest bent from it so that the trunk leans as the captured one does."""
+        """The pelvis's orientation, and a chest bent from it so that the trunk leans as the captured one does."""
         hips, shoulders = self._trunk_frame(positions, "hip"), self._trunk_frame(positions, "shoulder")
-        pelvis = between(hips, rotations[:, 0] @ self.rest_facing, 0.6)
+        pelvis = between(hips, rotations[:, self.pelvis] @ self.rest_facing, 0.6)
         return pelvis, between(hips, pelvis, -0.4) @ hips.mT @ shoulders
 
     def _local_hinges(self, positions: np.ndarray, rotations: np.ndarray, limb: str) -> np.ndarray:
@@ -126,10 +141,16 @@ class Clip:
         """Square to the shin when lifted, and flat on the floor when low and upright."""
         square = frame_from(legs.hinge, np.cross(-legs.lower, legs.hinge))
         flat = frame_from(legs.hinge * (1, 1, 0), np.cross(UP, legs.hinge))
-        heights = positions[:, self.pairs["ankle"], 2] - positions[..., 2].min(1, keepdims=True)
+        heights = positions[:, self.pairs["ankle"], 2] - positions[:, self.body, 2].min(1, keepdims=True)
         planted = (np.clip(2 - heights / 0.12, 0, 1) * np.clip(-2 * legs.lower[..., 2] - 0.4, 0, 1))[..., None]
         x, y = (square[..., axis] * (1 - planted) + flat[..., axis] * planted for axis in range(2))
         return frame_from(x, y)
+
+
+def _with_ancestors(bvh: BvhClip, joint: int) -> Iterator[int]:
+    while joint >= 0:
+        yield joint
+        joint = bvh.joints[joint].parent
 
 
 def _find(bvh: BvhClip, path: Path, role: str, side: str) -> int:
