@@ -42,6 +42,12 @@ def list_folders(folder: Path) -> list[Path]:
     return [folder / name for name in natsorted(names) if not name.startswith((".", "__MACOSX"))]
 
 
+def files_below(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """`list_files` at any depth."""
+    deeper = (file for child in list_folders(folder) if not child.is_symlink() for file in files_below(child, suffixes))
+    return [*list_files(folder, suffixes), *deeper]
+
+
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

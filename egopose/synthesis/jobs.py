@@ -20,8 +20,13 @@ def claim(out: Path, manifest: Any) -> None:
         if existing == manifest:
             return
         changed = [name for name, value in existing if value != getattr(manifest, name)]
-        if changed != ["frames"] or manifest.frames < existing.frames or existing.frames % existing.sequence_frames:
+        if changed != ["frames"]:
             raise EgoposeError(f"{out} holds a data set with other {' and '.join(changed)}; choose another folder.")
+        if manifest.frames < existing.frames or existing.frames % existing.sequence_frames:
+            raise EgoposeError(
+                f"{out} holds {existing.frames:,} frames in sequences of {existing.sequence_frames}. A set never "
+                "shrinks, and grows only if its last sequence is whole; choose another folder."
+            )
     elif out.exists() and (out.is_file() or any(not entry.name.startswith(".") for entry in out.iterdir())):
         raise EgoposeError(f"{out} is not empty and holds no synthetic data set; choose another folder.")
     write_json(file, manifest.model_dump())

@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
 from egopose.errors import EgoposeError
 from egopose.io.amass import find_amass
-from egopose.io.files import list_files, sha256
+from egopose.io.files import files_below, list_files, list_folders, sha256
 from egopose.io.meshes import MESH_SUFFIXES
 from egopose.synthesis.body import template
+from egopose.synthesis.file_splits import files_of, motion_subject, scene_subject
 from egopose.synthesis.layout import Split, UpAxis, split_of
 from egopose.synthesis.retargeting import Clip
 from egopose.synthesis.scans import Scan
@@ -31,8 +33,11 @@ class Sources:
 
     @staticmethod
     def find(motions: Path | None, scenes: Path | None = None) -> Sources:
-        clips = [*list_files(motions, (".bvh",)), *find_amass(motions)] if motions and motions.is_dir() else []
-        meshes = list_files(scenes, MESH_SUFFIXES) if scenes and scenes.is_dir() else []
+        clips = [*files_below(motions, (".bvh",)), *find_amass(motions)] if motions and motions.is_dir() else []
+        meshes = []
+        if scenes and scenes.is_dir():  # no deeper, as a scan's own folders may hold other versions of it
+            folders = [scenes, *(folder for folder in list_folders(scenes) if folder.name.lower() in get_args(Split))]
+            meshes = [file for folder in folders for file in list_files(folder, MESH_SUFFIXES)]
         return Sources(_named(motions, clips, ".bvh files or AMASS's .npz"), _named(scenes, meshes, "mesh files"))
 
     def motion_checksums(self) -> dict[str, str]:
@@ -50,18 +55,11 @@ class Sources:
         return found
 
     def clips(self, split: Split) -> list[Clip]:
-        """A subject is a folder, or else the files that agree up to their first underscore."""
-        subjects: dict[str, int] = {}
-        return [
-            _clip(file, file.stat().st_mtime_ns)
-            for name, file in self.motions.items()
-            if split_of(subjects.setdefault(name.rpartition("/")[0] or file.stem.partition("_")[0], len(subjects)))
-            == split
-        ]
+        return [_clip(file, file.stat().st_mtime_ns) for file in files_of(split, self.motions, motion_subject)]
 
     def choose_scene(self, rng: np.random.Generator, split: Split) -> Path | None:
         """None if the split has no scene of its own."""
-        files = [file for n, file in enumerate(self.scenes.values()) if split_of(n) == split]
+        files = files_of(split, self.scenes, scene_subject)
         return files[rng.integers(len(files))] if files else None
 
 

@@ -1,6 +1,7 @@
 """Users' own scenes and AMASS motion."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,17 @@ from scipy.spatial.transform import Rotation
 from egopose.datasets.registry import open_dataset
 from egopose.errors import EgoposeError
 from egopose.io import amass
+from egopose.io.bvh import BvhJoint
+from egopose.synthesis import retargeting
 from egopose.synthesis.activities import ACTIVITIES
+from egopose.synthesis.body import Body
 from egopose.synthesis.egobody import synthesize_egobody
+from egopose.synthesis.file_splits import files_of, motion_subject
 from egopose.synthesis.generator import synthesize
 from egopose.synthesis.layout import Mount
 from egopose.synthesis.retargeting import Clip
 from egopose.synthesis.scans import Scan
+from egopose.synthesis.sources import Sources
 from egopose.synthesis.staging import stage
 
 TINY = ("--frames", 8, "--sequence-frames", 2, "--image-height", 64)
@@ -126,3 +132,55 @@ def test_a_set_does_not_grow_with_another_texture():
     Image.new("RGB", (4, 4), "blue").save(next(Path("scans").glob("*.png")))
     with pytest.raises(EgoposeError, match="and scenes"):
         synthesize(Path("set"), 2, **options)
+
+
+def test_a_file_keeps_its_split_whatever_lies_beside_it():
+    def held_out(*names):
+        for name in names:
+            (file := Path("clips", name)).parent.mkdir(parents=True, exist_ok=True)
+            file.touch()
+        motions = Sources.find(Path("clips")).motions
+        return [sorted(file.stem for file in files_of(split, motions, motion_subject)) for split in ("val", "test")]
+
+    assert held_out("02_01.bvh") == [[], []]
+    assert held_out("train/02_02.bvh") == [[], ["02_01"]]
+    assert held_out("more/16/walk.BVH", "Test/a.bvh") == [[], ["02_01", "a", "walk"]]
+    of_the_bundled_model = "01 02 03 05 06 07 08 09 10 12 14 16 17 26 27 29 32 35 49 86 127 135"
+    found = held_out(*(f"{subject}_01.bvh" for subject in of_the_bundled_model.split()))
+    assert found == [["03_01", "17_01"], ["02_01", "135_01", "16_01", "a", "walk"]]
+
+
+def with_root_on_the_ground(clip):
+    joints = [replace(joint, parent=joint.parent + 1) for joint in clip.joints]
+    return replace(clip, joints=[BvhJoint("Reference", -1), *joints])
+
+
+def with_positions_on_every_joint(clip):
+    root, *others = clip.joints
+    columns = [
+        np.c_[np.tile(joint.offset, (len(clip.values), 1)), clip.values[:, 3 * n :][:, :3]]
+        for n, joint in enumerate(others, 2)
+    ]
+    joints = [root, *(replace(joint, channels=root.channels) for joint in others)]
+    return replace(clip, joints=joints, values=np.hstack([clip.values[:, :6], *columns]))
+
+
+@pytest.mark.parametrize("exported", [with_root_on_the_ground, with_positions_on_every_joint])
+def test_other_exporters_give_the_same_motion(exported, monkeypatch):
+    def posed():
+        return Body.person(0).pose(Clip(file).excerpt(np.random.default_rng(0), np.arange(4) / 2)).joints()
+
+    write_amass(file := Path("a/b.npz"))
+    expected = posed()
+    monkeypatch.setattr(retargeting, "read_amass", lambda path: exported(amass.read_amass(path)))
+    np.testing.assert_allclose(posed(), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("name", "lying"), [("a.npz", (0, 0)), ("a.bvh", (0, 90))])
+def test_a_clip_that_lies_down_is_not_stood_up(name, lying, monkeypatch):
+    """AMASS has z up. The BVH has y up, and stands only in its first frame."""
+    poses = np.zeros((100, 156))
+    poses[:, 0] = np.radians([lying[0], *[lying[1]] * 99])
+    np.savez("a.npz", poses=poses, trans=np.zeros((100, 3)), mocap_framerate=30.0)
+    monkeypatch.setattr(retargeting, "read_bvh", lambda _: amass.read_amass(Path("a.npz")))
+    assert abs(Clip(Path(name)).excerpt(np.random.default_rng(0), np.zeros(1)).pelvis[0, 2, 2]) < 0.2

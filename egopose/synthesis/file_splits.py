@@ -1,0 +1,43 @@
+"""The split of a user's motion or scene file. It goes by name, so it holds in every data set that has the file."""
+
+import hashlib
+import os
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import get_args
+
+from egopose.synthesis.layout import Split, split_of
+
+Subject = Callable[[PurePosixPath], str]
+"""From a file's name within the user's folder to that of the group it must stay with."""
+
+# Not arbitrary: with it, CMU's subjects fall into the splits that they had for the bundled model.
+_SALT = 2032038
+
+
+def motion_subject(name: PurePosixPath) -> str:
+    return name.parent.name or name.stem.partition("_")[0]
+
+
+def scene_subject(name: PurePosixPath) -> str:
+    return name.stem
+
+
+def files_of(split: Split, files: Mapping[str, Path], subject: Subject) -> list[Path]:
+    chosen = {name: _chosen_split(name) for name in files}
+    sides = {name: chosen[name] or _drawn_split(name, subject) for name in files}
+    if "train" not in sides.values():  # one scan is surely meant for training
+        sides = {name: side or "train" for name, side in chosen.items()}
+    return [file for name, file in files.items() if sides[name] == split]
+
+
+def _chosen_split(name: str) -> str | None:
+    top = name.partition("/")[0].lower()
+    return top if top in get_args(Split) else None
+
+
+@cache
+def _drawn_split(name: str, subject: Subject) -> Split:
+    digest = hashlib.sha256(os.fsencode(f"{_SALT} {subject(PurePosixPath(name)).lower()}")).digest()
+    return split_of(int.from_bytes(digest) % 10)
