@@ -108,3 +108,7 @@ def test_a_mix_replaces_the_experiments():
     assert compose_config(["experiment=adapt", "recipes.pose.mix={synthetic:1}"]).recipes["pose"].mix == {
         "synthetic": 1
     }
+
+
+def test_every_ablation_row_fine_tunes_at_one_rate():
+    assert {row_config(row, ["experiment=paper"]).recipes["finetune"].optimizer.lr for row in ROWS} == {1e-4}

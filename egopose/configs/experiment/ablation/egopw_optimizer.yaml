@@ -8,8 +8,10 @@ model:
       # oc.create replaces the model's settings, where a plain mapping would be merged into them.
       settings: "${oc.create:{heatmap:${model.parts.heatmap.settings},refinement_steps:50}}"
 recipes:
-  pose: &pose
+  pose:
     optimizer: {lr: 1e-3}
-    loss: {joints: 1, volume: 0, heatmap: 0.05}
+    loss: &loss {joints: 1, volume: 0, heatmap: 0.05}
     scene_from: labels  # training does not look at the scene, so it need not be predicted
-  finetune: *pose
+  finetune:
+    loss: *loss
+    scene_from: labels

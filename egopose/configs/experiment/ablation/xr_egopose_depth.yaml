@@ -8,7 +8,8 @@ model:
       # oc.create replaces the model's settings, where a plain mapping would be merged into them.
       settings: "${oc.create:{heatmap:${model.parts.heatmap.settings}}}"
 recipes:
-  pose: &pose
+  pose:
     optimizer: {lr: 1e-3}
-    loss: {joints: 1, volume: 0, heatmap: 0.01}
-  finetune: *pose
+    loss: &loss {joints: 1, volume: 0, heatmap: 0.01}
+  finetune:
+    loss: *loss
