@@ -23,8 +23,6 @@ from egopose.models.framing import fit_camera
 from egopose.synthesis.layout import Split
 
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
-NO_SURFACE = 999
-"""Renderers store more than this where a ray hits nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,8 +150,8 @@ class Reader[OptionsType: Record](ABC):
         def depth(path: Path | None) -> DepthMap | None:
             if path is None:
                 return None
-            values = spanning(path, self.read_depth(path))
-            return clean_depth(np.where(values > NO_SURFACE, np.inf, values * frame.depth_scale))
+            with np.errstate(over="ignore"):  # "no surface" may be the largest float
+                return clean_depth(spanning(path, self.read_depth(path)) * frame.depth_scale)
 
         return Sample(
             image,

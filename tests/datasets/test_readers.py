@@ -76,7 +76,7 @@ def test_nyu_depth_becomes_ray_distance(roots, split):
     [
         ("sceneego", "heatmap", "error_percent_of_width", []),
         ("egopw", "heatmap", "error_percent_of_width", []),
-        ("egopw_scene", "direct_depth", "abs_rel", ["data.options.egopw_root=null"]),
+        ("egopw_scene", "direct_depth", "abs_rel", []),
         ("egogta", "depth", "abs_rel", []),
         ("nyu", "depth", "abs_rel", ["model.fit=whole", "model.parts.depth.image_size=[152,114]"]),
         ("lip", "segmentation", "iou", ["model.fit=whole", "model.parts.segmentation.settings.classes=20"]),
@@ -157,6 +157,25 @@ def test_unscaled_depth_is_refused_until_its_scale_is_used(samples, tmp_path):
     reader = open_dataset("egopw_scene", tmp_path / "scene", {"use_scale_json": True, "validation_sequences": []})
     frame = next(frame for frame in reader.index("train").frames if frame.name == "ayush/kitchen2/img_000000.jpg")
     assert reader.load(frame).scene_depth[128, 160] == pytest.approx(samples[0].scene_depth[128, 160])
+
+
+def test_depth_in_millimetres_is_refused_until_it_is_scaled(samples, tmp_path):
+    trees.egopw_scene(tmp_path / "scene", samples, scale=0.001)
+    with pytest.raises(EgoposeError, match="depth_scale"):
+        open_dataset("egopw_scene", tmp_path / "scene").index("train")
+    reader = open_dataset("egopw_scene", tmp_path / "scene", {"depth_scale": 0.001, "validation_sequences": []})
+    frame = next(frame for frame in reader.index("train").frames if frame.name == "ayush/kitchen2/img_000000.jpg")
+    known = samples[0].scene_depth > 0
+    np.testing.assert_allclose(reader.load(frame).scene_depth[known], samples[0].scene_depth[known], atol=0.01)
+
+
+def test_egogta_may_be_unpacked_in_parts(roots):
+    shutil.copytree(roots["egogta"], "set/a")
+    for sequence in list(Path("set/a").rglob("2020-05-21*")):
+        (part := Path("set/b", sequence.parent.name, "extra")).mkdir(parents=True)
+        sequence.move_into(part)
+    frames = open_dataset("egogta", Path("set"), {"validation_sequences": []}).index("train").frames
+    assert all(frame.scene_depth for frame in frames) and sum(frame.joints is not None for frame in frames) == 30
 
 
 def test_drift_correction_moves_late_test_frames(samples, tmp_path):

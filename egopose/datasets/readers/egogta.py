@@ -39,13 +39,18 @@ class EgoGtaReader(Reader[Options]):
         names = ("EgoGTAImages_no_body", "EgoGTA_network_input")
 
         def is_top(folder: Path) -> bool:
-            return (folder / "img").is_dir() or (folder.name in names and not (folder / folder.name).is_dir())
+            return (folder / "img").is_dir() or folder.name in names
 
         tops = layouts.find_folders(self.root, is_top, "EgoGTAImages/<sequence>/img")
         self.folders = layouts.by_name([folder for folder in tops if folder.name not in names])
         self.camera = layouts.camera_of(self.folders.values(), self.options.camera, "egogta")
-        self.no_body, self.poses = (next((top for top in tops if top.name == name), None) for name in names)
+        self.no_body, self.poses = (self._namesakes([top for top in tops if top.name == name]) for name in names)
         self.sides = self.options.assign(list(self.folders), self.root)
+
+    def _namesakes(self, tops: list[Path]) -> dict[str, Path]:
+        what = f"sequences of EgoGTAImages, such as {next(iter(self.folders), 'none')},"
+        found = (layouts.find_folders(top, lambda folder: folder.name in self.folders, what) for top in tops)
+        return layouts.by_name([folder for folders in found for folder in folders])
 
     def list_frames(self, split: Split, skipped: Counter[str]) -> Iterator[FrameRef]:
         for name, folder in self.folders.items():
@@ -53,14 +58,16 @@ class EgoGtaReader(Reader[Options]):
                 continue
             images = layouts.numbered_images(folder / "img")
             no_body = (
-                (self.no_body / name, self.options.scene_depth_file)
-                if self.no_body
+                (self.no_body[name], self.options.scene_depth_file)
+                if name in self.no_body
                 else (folder, self.options.scene_depth_file and f"depth_nobody/{_DEPTH}")
             )
             masks = self._files(images, folder, self.options.mask_file, "mask_file")
             with_body = self._files(images, folder, self.options.depth_file, "depth_file")
             scenes = self._files(images, *no_body, "scene_depth_file")
-            poses = self._files(images, self.poses / name, self.options.pose_file, "pose_file") if self.poses else {}
+            poses = (
+                self._files(images, self.poses[name], self.options.pose_file, "pose_file") if name in self.poses else {}
+            )
             for number, image in images.items():
                 pose = self._pose(poses.get(number))
                 # The maps of a frame without a pose still train the other stages.

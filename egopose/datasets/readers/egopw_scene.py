@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, Field, PositiveFloat, RootModel
 
 from egopose.datasets import layouts
-from egopose.datasets.reader import NO_SURFACE, FrameRef
+from egopose.datasets.reader import FrameRef
 from egopose.datasets.readers import egopw
 from egopose.errors import EgoposeError
 from egopose.geometry.depth import MAX_DEPTH
@@ -90,7 +90,9 @@ class EgoPwSceneReader(egopw.EgoPwReader[Options]):
             lengths = validate(_KnownLengths, read_json(folder / "scale.json"), folder / "scale.json").root
             scale *= float(np.mean([n.real / np.linalg.norm(np.subtract(n.x2, n.x1)) for n in lengths]))
         depth = read_exr(example)
-        surfaces = depth[(depth > 0) & (depth < NO_SURFACE) & (depth != MAX_DEPTH)] * scale
+        known = depth[depth > 0]
+        # Where rays hit nothing, renderers store one large value throughout.
+        surfaces = known[known < max(known.max(initial=0), MAX_DEPTH)] * scale
         if len(surfaces) and not _PLAUSIBLE_DEPTH[0] < (median := np.median(surfaces)) < _PLAUSIBLE_DEPTH[1]:
             raise layouts.mismatch(example, "depth_scale or use_scale_json", "a median near 2 m", f"{median:.3g} m")
         return scale
