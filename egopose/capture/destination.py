@@ -3,12 +3,15 @@
 import re
 import shutil
 from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import trimesh
 
 from egopose.bodies.model import BodyParameters
+from egopose.bodies.registry import BodyModelName
 from egopose.capture.results import Result
 from egopose.capture.rig import Rig
 from egopose.errors import EgoposeError
@@ -18,13 +21,14 @@ from egopose.io.meshes import read_mesh, write_mesh
 from egopose.recordings import writer
 from egopose.recordings.detections import Keypoints
 from egopose.recordings.kinect import Kinect
-from egopose.recordings.layout import HEADSET, INFO, Layout, Role, kinect_parameters, scene_file
-from egopose.recordings.release import NAME_PATTERN, read_release, write_release
+from egopose.recordings.layout import HEADSET, INFO, ROLES, Layout, Role, kinect_parameters, scene_file
+from egopose.recordings.release import NAME_PATTERN, SPLIT_NAMES, read_release, write_release
 
 Fits = dict[Role, tuple[list[int], BodyParameters]]
 """For each person, the frames that were fitted, and their bodies."""
 
 _OURS = ".captured"
+_KINDS = ("kinect_color", "kinect_depth", "masks", "egocentric_color", "egocentric_gaze", "calibrations")
 
 
 class Destination:
@@ -33,6 +37,8 @@ class Destination:
         self.root, self.rig, self.scene, self.name = root, rig, scene, rig.folder.resolve().name
         if not re.fullmatch(NAME_PATTERN, self.name):
             raise EgoposeError(f"{rig.folder} names the recording, so it may hold only letters, digits, _, - and dots.")
+        if any(rig.folder.resolve().is_relative_to(folder.resolve()) for folder in self._own_folders()):
+            raise EgoposeError(f"{rig.folder} is where the result would go; move the raw recording elsewhere.")
         self._others()
 
     def write(
@@ -48,9 +54,8 @@ class Destination:
         with exclusive(self.root):
             others = self._others()
             (self.root / _OURS).touch()
-            for leftover in self.root.glob(f"*/{self.name}"):  # of a stopped run; the tables do not name it
-                if leftover.parent.name != "scene_mesh":
-                    shutil.rmtree(leftover)
+            for leftover in filter(Path.is_dir, self._own_folders()):  # of a stopped run; the tables do not name it
+                shutil.rmtree(leftover)
             self._copy_frames(layout, detections)
             for role, (numbers, bodies) in fits.items():
                 writer.write_fits(layout, model, role, numbers, bodies)
@@ -59,6 +64,10 @@ class Destination:
             writer.write_transforms(layout, transforms)
             result.write(layout.folder("calibrations"))
             write_release(self.root, [*others, layout])
+
+    def _own_folders(self) -> list[Path]:
+        fits = map("_".join, product(get_args(BodyModelName), ROLES, SPLIT_NAMES))
+        return [self.root / kind / self.name for kind in (*_KINDS, *fits)]
 
     def _others(self) -> list[Layout]:
         if not (self.root / _OURS).exists() and any(self.root.glob("[!.]*")):

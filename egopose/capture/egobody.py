@@ -85,6 +85,7 @@ def capture_egobody(folder: Path, out: Path, model_name: str, split: str) -> Res
         )
     subjects = dict(zip(ROLES, (1 - wearer, wearer), strict=True))
     detections, sightings = _in_headset(rig, calibration, joints[1 - wearer])
+    skipped["no interactee found in the HoloLens"] = len(detections) - len(sightings)
     calibration = refine_on_bodies(rig, calibration, sightings)
     transforms = calibration.master_from | ({"scene": register_scene(rig, calibration, scene)} if scene else {})
 

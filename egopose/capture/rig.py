@@ -15,6 +15,7 @@ from egopose.concurrency import prefetched
 from egopose.datasets.layouts import frame_number, numbered_images
 from egopose.errors import EgoposeError
 from egopose.geometry.camera import Camera
+from egopose.geometry.resampling import image_size
 from egopose.io.files import list_files
 from egopose.io.foreign_calibrations import read_yaml
 from egopose.io.images import read_rgb
@@ -124,7 +125,14 @@ def _headset(folder: Path) -> Device:
     colour = {frame_timestamp(file): file for file in files if frame_timestamp(file) in poses}
     if not colour:
         raise EgoposeError(f"{folder / 'color'} has no image that is named by a timestamp in pv.txt.")
-    times = {stamp: (stamp - min(colour)) / TICKS_PER_SECOND for stamp in sorted(colour)}
+    first = min(colour)
+    if (size := image_size(read_rgb(colour[first]))) != poses[first].camera.size:
+        raise EgoposeError(
+            "{} is {}×{}, and pv.txt is for {}×{}; give the frames and their keypoints as they were recorded.".format(
+                colour[first], *size, *poses[first].camera.size
+            )
+        )
+    times = {stamp: (stamp - first) / TICKS_PER_SECOND for stamp in sorted(colour)}
     return Device(times, colour, {frame_timestamp(file): file for file in _json_files(folder)}, {}, {}, None, poses)
 
 

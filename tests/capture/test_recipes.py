@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from egopose.datasets.registry import open_dataset
+from egopose.io.files import write_bytes
 from egopose.io.images import read_raw, write_image
 from tests.capture import footage, recoveries
 from tests.synthesis.test_generator import share_of_joints_under_the_skin
@@ -48,7 +49,11 @@ def test_studio(cli):
 
 
 def test_egobody(cli):
+    own, leftover = (Path("data/egobody", folder, "meeting_01/file") for folder in ("raw", "masks"))
+    for file in (own, leftover, Path("data/egobody/.captured")):
+        write_bytes(file, b"")
     found = recoveries.egobody(cli, 0)
+    assert own.exists() and not leftover.exists()
     assert max(found[f"{part}_mm"] for part in ("kinects", "hololens", "scene")) < 5
     assert max(found[f"{part}_degrees"] for part in ("kinects", "hololens", "scene")) < 0.3
     assert found["clocks_ms"] < 33 and found["joints_mm"] < 25
@@ -60,6 +65,8 @@ def test_egobody(cli):
     for file in Path("meeting_01/master/depth").iterdir():
         write_image(file, read_raw(file) // 8)
     assert cli(*again, ok=False).fails_with("not in millimetres")
+    write_image(min(Path("meeting_01/hololens/color").iterdir()), np.zeros((36, 64, 3), np.uint8))
+    assert cli(*again, ok=False).fails_with("64×36", "pv.txt")
     for name in ("sub_1", "sub_2", "sub_3"):
         Path("meeting_01", name).rename(name)
     assert cli(*again, ok=False).fails_with("too few")
