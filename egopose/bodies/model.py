@@ -140,6 +140,13 @@ class BodyModel(nn.Module):
         rotations = torch.cat([root[:, None], parameters.rotations[:, 1:]], 1)
         return replace(parameters, rotations=rotations, translation=place - pelvis)
 
+    def shape_like(self, other: BodyModel, shape: Float[Tensor, "bodies 10"]) -> Float[Tensor, "bodies 10"]:
+        """Our nearest shape to that of a model with the same mesh, such as another gender's."""
+        ours, theirs = ((m.vertex_blends - m.joint_blends[:, :1]).flatten(1).double() for m in (self, other))
+        theirs[0] -= ours[0]
+        conversion = theirs @ torch.linalg.pinv(ours[1:])
+        return nn.functional.pad(shape, (1, 0), value=1.0) @ conversion.float()
+
     def regress_joints(self, vertices: Float[Tensor, "bodies vertices 3"]) -> Tensor | None:
         """For models that define their joints from their vertices."""
         return None

@@ -24,7 +24,7 @@ def body_model(name: str = "anny", gender: Gender = "neutral") -> BodyModel:
     # As the smplx package names them, and as SMPL's own download does.
     stems = (f"{name}_{gender}.", *(f"basicmodel_{g}_lbs" for g in (gender, gender[0]) if name == "smpl"))
     for suffix in (".npz", ".pkl"):
-        for file in sorted(folder.rglob("*")):
+        for file in sorted(folder.rglob("*", recurse_symlinks=True)):
             if file.name.lower().startswith(stems) and file.suffix.lower() == suffix:
                 return _licensed(name, file.resolve())
     wanted = folder / name / f"{name.upper()}_{gender.upper()}.{'npz' if name == 'smplx' else 'pkl'}"

@@ -122,9 +122,9 @@ def quality(
     if json:
         require_replaceable(json)
     reader, side = options.open_data("egobody", root, option), split and split.value
-    figures = label_quality.annotation_errors(reader, read_joints(joints)) if joints else {}
+    figures = label_quality.annotation_errors(reader, read_joints(joints), side) if joints else {}
     if joints and not figures:
-        raise EgoposeError(f"{joints} marks no frame that has an image and a fit; check its frames and views.")
+        raise EgoposeError(f"{joints} marks no frame that has an image and a fit; check its frames, views and split.")
     figures |= label_quality.chamfer_distance(reader.recordings(side))
     figures |= label_quality.pskl_against_amass(reader.recordings(side), amass) if amass else {}
     if not figures:

@@ -8,7 +8,7 @@ import numpy as np
 import roma
 import torch
 
-from egopose.bodies.model import Bodies, BodyModel, BodyParameters
+from egopose.bodies.model import Bodies, BodyParameters
 from egopose.bodies.registry import body_model
 from egopose.bodies.skeleton import BODY_JOINTS, SHAPE_VALUES
 from egopose.datasets.layouts import frame_number
@@ -64,11 +64,13 @@ def _checked(file: Path) -> dict[str, np.ndarray]:
 
 
 def _bodies(file: Path, given: dict[str, torch.Tensor], model_name: str) -> Bodies:
+    if "vertices" not in given and {"pose", "betas"} <= set(given):
+        posed = body_model(model_name).mesh(_parameters(file, given["pose"], given["betas"], model_name))
+        own = given.get("joints", posed.joints)
+        return Bodies(own, posed.vertices - posed.joints[:, :1] + own[:, :1])
     if "joints" in given:
         return Bodies(given["joints"], given.get("vertices", given["joints"][:, :0]))
     model = body_model(model_name)
-    if "vertices" not in given:
-        return model.mesh(_parameters(file, given["pose"], given["betas"], model))
     fits = given["vertices"].shape[1] == len(model.weights)
     if not fits or (joints := model.regress_joints(given["vertices"])) is None:
         raise EgoposeError(
@@ -77,10 +79,15 @@ def _bodies(file: Path, given: dict[str, torch.Tensor], model_name: str) -> Bodi
     return Bodies(joints, given["vertices"])
 
 
-def _parameters(file: Path, pose: torch.Tensor, betas: torch.Tensor, model: BodyModel) -> BodyParameters:
+def _parameters(file: Path, pose: torch.Tensor, betas: torch.Tensor, model_name: str) -> BodyParameters:
     count = len(BODY_JOINTS)
     pose = (roma.rotmat_to_rotvec(pose) if pose.shape[2:] == (3, 3) else pose).reshape(len(pose), -1)
     if pose.shape[1] not in (3 * count, 3 * count + 6) or betas.shape[1:] != (SHAPE_VALUES,):
         raise EgoposeError(f"{file}: expected 22 or 24 rotations in pose, the root's first, and 10 betas.")
-    hands = {"hand_joints": pose[:, 3 * count :]} if model.name == "smpl" and pose.shape[1] > 3 * count else {}
+    hands = {"hand_joints": pose[:, 3 * count :]} if pose.shape[1] > 3 * count else {}
+    if hands and model_name != "smpl":
+        raise EgoposeError(
+            f"{file} has SMPL's 24 rotations, and its betas would mean another shape in the labels' {model_name}; "
+            "score it against SMPL fits, with --option body_model=smpl."
+        )
     return BodyParameters(pose[:, : 3 * count].unflatten(1, (count, 3)), torch.zeros(len(pose), 3), betas, hands)

@@ -33,7 +33,7 @@ FRAME_RATE = 30
 Motion = Float[np.ndarray, "frames 22 3"]
 
 
-def annotation_errors(reader: EgoBodyReader, annotations: Joints) -> dict[str, float]:
+def annotation_errors(reader: EgoBodyReader, annotations: Joints, split: str | None = None) -> dict[str, float]:
     """Against marked 2D joints: pixels at a width of 1,920, and centimetres from their triangulation."""
     by_body: dict[tuple[str, int, int], dict[str, np.ndarray]] = defaultdict(dict)
     for (name, view, frame, body), pixels in annotations.items():
@@ -43,6 +43,8 @@ def annotation_errors(reader: EgoBodyReader, annotations: Joints) -> dict[str, f
     in_2d, in_3d = [], []
     for (name, frame, body), marks in sorted(by_body.items()):
         recording = reader.recording(name)
+        if split not in (None, recording.layout.split):
+            continue
         role = ROLES[recording.layout.interactee.index != body]
         views = {view: seen for view in marks if (seen := recording.views(view).get(frame))}
         if not views or not (fit := recording.fit(role, frame)):

@@ -88,4 +88,4 @@ def write_release(root: Path, layouts: Sequence[Layout]) -> None:
 
 def fitted_models(root: Path) -> list[str]:
     """SMPL comes first, as the benchmark is defined on it."""
-    return [name for name in get_args(BodyModelName) if any(root.glob(f"{name}_interactee_*"))]
+    return [name for name in get_args(BodyModelName) if any(root.glob(f"{name}_interactee_*/"))]

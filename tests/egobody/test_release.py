@@ -13,6 +13,7 @@ from egopose.evaluation.replay import draw_recording
 from egopose.geometry.rigid import moved, vector_to_rigid
 from egopose.io.images import read_raw, read_rgb
 from egopose.viz.bodies import GAZE_COLOUR
+from tests.bodies.model_files import model_arrays
 
 
 def recording_of(release, model="smplx"):
@@ -31,6 +32,18 @@ def test_check_counts_what_is_missing(cli, release):
         "Kinect colour frames": 1,
         "fits of the interactee": 1,
     }
+
+
+def test_gendered_shapes_become_the_neutral_models(release, monkeypatch):
+    root = shutil.copytree(release / "EgoBody/release", Path("gendered"))
+    (root / "data_info_release.csv").write_text((root / "data_info_release.csv").read_text().replace("neutral", "male"))
+    Path("models").mkdir(), Path("models/linked").symlink_to(release / "models")
+    male = model_arrays("smpl")
+    male["v_template"] = male["v_template"] + male["shapedirs"][..., 1] + 0.1
+    np.savez("models/SMPL_MALE.npz", **male | {"shapedirs": -male["shapedirs"]})
+    monkeypatch.setenv("EGOPOSE_BODY_MODELS", "models")
+    fitted, converted = (open_dataset("egobody", each).index("test").frames[0].body.shape for each in (release, root))
+    np.testing.assert_allclose(converted, np.eye(10)[1] - fitted, atol=1e-3)
 
 
 def test_a_root_with_two_releases_is_refused(cli, rendered):
@@ -140,6 +153,11 @@ def test_the_benchmark_on_any_methods_file(cli, release):
     )
     assert report["metrics"] == pytest.approx({"pelvis_pve": 0}, abs=0.01) and report["skipped"]["no prediction"] == 1
 
+    whole = {"frames": names, "pose": np.pad(pose, ((0, 0), (0, 2), (0, 0))), "betas": betas, "joints": joints + 3}
+    assert scored(cli, release, **whole)[0]["metrics"]["pelvis_pve"] < 0.01
+    other = ("eval", "--data", "egobody", "--root", release, "--predictions", "method.npz")
+    assert cli(*other, "--option", "body_model=smplx", ok=False).fails_with("body_model=smpl.")
+
     turned = moved(vector_to_rigid(np.array([0, 0.5, 0, 0, 0, 0])), joints)
     report, _ = scored(cli, release, frames=names, joints=turned)
     assert set(report["metrics"]) == {"pelvis_mpjpe", "pa_mpjpe"}
@@ -177,6 +195,10 @@ def test_label_quality_finds_a_known_offset(cli, rendered):
         cli("egobody", "quality", "--root", root, "--split", "test", "--joints", "joints.csv", "--json", "q.json")
         return json.loads(Path("q.json").read_text())["metrics"]
 
+    (root / "smpl_interactee_test.zip").touch()
+    assert cli("egobody", "quality", "--root", root, "--split", "val", "--joints", "joints.csv", ok=False).fails_with(
+        "split"
+    )
     exact = measured()
     assert (
         exact["reprojection_error_px"] < 0.1 and exact["triangulated_error_cm"] < 0.02 and exact["scan_to_body_cm"] < 2

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from egopose.bodies.model import Bodies, BodyParameters
-from egopose.bodies.registry import BodyModelName
+from egopose.bodies.model import Bodies, BodyModel, BodyParameters
+from egopose.bodies.registry import BodyModelName, body_model
 from egopose.datasets import layouts
 from egopose.datasets.interactee import InteracteeReader
 from egopose.datasets.reader import FrameRef
@@ -75,7 +75,8 @@ class EgoBodyReader(InteracteeReader[Options]):
                 continue
             model, poses = recording.model("interactee"), np.array([views[n].camera_from_master for n in fits])
             seen = model.moved(BodyParameters.joined(list(fits.values())), poses)
-            labels = (values.numpy() for values in (model.pose(seen, np.s_[:0]).joints, seen.rotations, seen.shape))
+            joints, shape = model.pose(seen, np.s_[:0]).joints, _in_neutral_model(model, seen.shape)
+            labels = (values.numpy() for values in (joints, seen.rotations, shape))
             for number, *values in zip(fits, *labels, strict=True):
                 view, box = views[number], recording.detections[number].box
                 yield FrameRef(
@@ -104,3 +105,12 @@ class EgoBodyReader(InteracteeReader[Options]):
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_latest": None}
+
+
+def _in_neutral_model(model: BodyModel, shape: torch.Tensor) -> torch.Tensor:
+    """The fits are gendered, and networks learn the neutral model."""
+    try:
+        neutral = body_model(model.name)
+    except EgoposeError:  # then nothing can be trained, and no one reads these labels
+        return shape
+    return shape if neutral is model else neutral.shape_like(model, shape)
