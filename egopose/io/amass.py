@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from egopose.errors import EgoposeError
 from egopose.io.arrays import read_arrays
 from egopose.io.bvh import BvhClip, BvhJoint
+from egopose.io.files import files_below
 
 KEPT_RATE = 30
 _RATE_KEYS = ("mocap_framerate", "mocap_frame_rate")
@@ -40,7 +41,7 @@ _SKELETON = (
 
 def find_amass(folder: Path) -> list[Path]:
     """The motion files at any depth. Each subject's shape is in an .npz of its own, which is left out."""
-    files = (file for file in folder.rglob("*") if file.suffix.lower() == ".npz" and not file.name.startswith("."))
+    files = files_below(folder, (".npz",))
     return sorted(file for file in files if file.stem != "shape" and not file.stem.endswith("_stagei"))
 
 

@@ -42,10 +42,15 @@ def list_folders(folder: Path) -> list[Path]:
     return [folder / name for name in natsorted(names) if not name.startswith((".", "__MACOSX"))]
 
 
-def files_below(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """`list_files` at any depth."""
-    deeper = (file for child in list_folders(folder) if not child.is_symlink() for file in files_below(child, suffixes))
-    return [*list_files(folder, suffixes), *deeper]
+def files_below(top: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """`list_files` at any depth. Links are followed, to each folder once."""
+    found, seen, waiting = [], set(), [top]
+    while waiting:
+        if (real := (folder := waiting.pop()).resolve()) not in seen:
+            seen.add(real)
+            found += list_files(folder, suffixes)
+            waiting += list_folders(folder)[::-1]
+    return found
 
 
 def sha256(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -17,7 +18,9 @@ _SALT = 2032038
 
 
 def motion_subject(name: PurePosixPath) -> str:
-    return name.parent.name or name.stem.partition("_")[0]
+    """CMU's names, such as 02_01, say it wherever the file lies."""
+    first = name.stem.partition("_")[0]
+    return first if re.match(r"\d+_\d+", name.stem) else name.parent.name or first
 
 
 def scene_subject(name: PurePosixPath) -> str:
@@ -25,11 +28,15 @@ def scene_subject(name: PurePosixPath) -> str:
 
 
 def files_of(split: Split, files: Mapping[str, Path], subject: Subject) -> list[Path]:
+    return [files[name] for name, side in splits_of(files, subject).items() if side == split]
+
+
+def splits_of(files: Mapping[str, Path], subject: Subject) -> Mapping[str, str]:
     chosen = {name: _chosen_split(name) for name in files}
     sides = {name: chosen[name] or _drawn_split(name, subject) for name in files}
     if "train" not in sides.values():  # one scan is surely meant for training
-        sides = {name: side or "train" for name, side in chosen.items()}
-    return [file for name, file in files.items() if sides[name] == split]
+        return {name: side or "train" for name, side in chosen.items()}
+    return sides
 
 
 def _chosen_split(name: str) -> str | None:

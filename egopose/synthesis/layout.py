@@ -47,7 +47,7 @@ class Manifest(Record):
     height: int = Field(ge=32, le=4096)
     camera: StoredCamera
     motions: dict[str, str]
-    """The SHA-256 of each motion file, by name."""
+    """The SHA-256 and the split of each motion file, by name."""
     scenes: dict[str, str] = Field(default_factory=dict)
     """Likewise, with each file that a mesh names as "mesh: file"."""
     scene_up: UpAxis | None = None

@@ -38,10 +38,10 @@ class Clip:
         self.name, self.bvh = path.stem, read_amass(path) if is_amass else read_bvh(path)
         self.pairs = {role: [_find(self.bvh, path, role, side) for side in ("left", "right")] for role in _NAMES}
         self.head = _find(self.bvh, path, "head", "")
-        lines = [_with_ancestors(self.bvh, hip) for hip in self.pairs["hip"]]
-        self.pelvis = max(set(lines[0]) & set(lines[1]))
+        left, right, head = (set(_with_ancestors(self.bvh, joint)) for joint in (*self.pairs["hip"], self.head))
+        self.pelvis, trunk = max(left & right), max(left & right & head)
         # Unreal and MotionBuilder put a root on the ground, above the pelvis in the tree.
-        self.body = [n for n in range(len(self.bvh.joints)) if self.pelvis in _with_ancestors(self.bvh, n)]
+        self.body = [n for n in range(len(self.bvh.joints)) if trunk in _with_ancestors(self.bvh, n)]
         is_shift = [channel.endswith("position") for joint in self.bvh.joints for channel in joint.channels]
         rest = replace(self.bvh, values=self.bvh.values[:1] * is_shift).forward_kinematics()[0][0]
         stride = max(1, len(self.bvh.values) // _CALIBRATION_FRAMES)
@@ -50,7 +50,7 @@ class Clip:
         self.leg_length = np.linalg.norm(np.diff(self._chain(positions[0], "leg"), axis=0), axis=-1).sum(0).mean()
         if not self.leg_length > 0:
             raise EgoposeError(f"{path}: its legs have no length; export it again with joint offsets.")
-        z_is_up = is_amass or self._z_is_up(rest, positions)
+        z_is_up = is_amass or self._z_is_up(positions)
         self.world_from_file = np.eye(3) if z_is_up else about(LEFTWARD, np.pi / 2)
         self.rest_facing = self._trunk_frame(rest, "hip")
         self.hinges = {limb: self._local_hinges(positions, rotations, limb) for limb in ("arm", "leg")}
@@ -98,12 +98,12 @@ class Clip:
             support="seat" if seated.mean() > 0.3 else "floor",
         )
 
-    def _z_is_up(self, rest: np.ndarray, positions: np.ndarray) -> bool:
-        """Or else y. It is the one along which the head rises above the ankles; if both do, as it does at rest."""
+    def _z_is_up(self, positions: np.ndarray) -> bool:
+        """Or else y. It is the one along which the head rises above the ankles; if that is unclear, at the start."""
         rises = unit(positions[:, self.head] - positions[:, self.pairs["ankle"]].mean(1))
         along_y, along_z = rises[:, 1:].max(0) > _UPRIGHT
         if along_y == along_z:
-            rises = rest[None, self.head] - rest[self.pairs["ankle"]].mean(0)
+            rises = rises[:1]
         return bool(rises[:, 2].max() > rises[:, 1].max())
 
     def _chain(self, positions: np.ndarray, limb: str) -> np.ndarray:

@@ -13,7 +13,7 @@ from egopose.io.amass import find_amass
 from egopose.io.files import files_below, list_files, list_folders, sha256
 from egopose.io.meshes import MESH_SUFFIXES
 from egopose.synthesis.body import template
-from egopose.synthesis.file_splits import files_of, motion_subject, scene_subject
+from egopose.synthesis.file_splits import files_of, motion_subject, scene_subject, splits_of
 from egopose.synthesis.layout import Split, UpAxis, split_of
 from egopose.synthesis.retargeting import Clip
 from egopose.synthesis.scans import Scan
@@ -41,16 +41,17 @@ class Sources:
         return Sources(_named(motions, clips, ".bvh files or AMASS's .npz"), _named(scenes, meshes, "mesh files"))
 
     def motion_checksums(self) -> dict[str, str]:
-        """Each file is read too, so that a bad one is reported before anything is written."""
+        """With their splits. Each file is read too, so that a bad one is reported before anything is written."""
         for file in self.motions.values():
             _clip(file, file.stat().st_mtime_ns)
-        return {name: sha256(file) for name, file in self.motions.items()}
+        sides = splits_of(self.motions, motion_subject)
+        return {name: f"{sha256(file)} {sides[name]}" for name, file in self.motions.items()}
 
     def scene_checksums(self, up: UpAxis | None) -> dict[str, str]:
         """Likewise, and of the files that each names."""
-        found = {}
+        found, sides = {}, splits_of(self.scenes, scene_subject)
         for name, file in self.scenes.items():
-            found[name] = sha256(file)
+            found[name] = f"{sha256(file)} {sides[name]}"
             found |= {f"{name}: {other}": value for other, value in Scan(file, up).companions.items()}
         return found
 

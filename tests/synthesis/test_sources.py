@@ -145,9 +145,10 @@ def test_a_file_keeps_its_split_whatever_lies_beside_it():
     assert held_out("02_01.bvh") == [[], []]
     assert held_out("train/02_02.bvh") == [[], ["02_01"]]
     assert held_out("more/16/walk.BVH", "Test/a.bvh") == [[], ["02_01", "a", "walk"]]
+    Path("clips/again").symlink_to("../clips"), Path("elsewhere").mkdir(), Path("clips/cmu").symlink_to("../elsewhere")
     of_the_bundled_model = "01 02 03 05 06 07 08 09 10 12 14 16 17 26 27 29 32 35 49 86 127 135"
-    found = held_out(*(f"{subject}_01.bvh" for subject in of_the_bundled_model.split()))
-    assert found == [["03_01", "17_01"], ["02_01", "135_01", "16_01", "a", "walk"]]
+    found = held_out(*(f"cmu/{subject}_02.bvh" for subject in of_the_bundled_model.split()))
+    assert found == [["03_02", "17_02"], ["02_01", "02_02", "135_02", "16_02", "a", "walk"]]
 
 
 def with_root_on_the_ground(clip):
