@@ -31,19 +31,20 @@ _FARTHEST_NECK = 0.7
 _MOST_MIRRORED = 0.8
 
 
+def folders_below(folder: Path, matches: Callable[[Path], bool], depth: int = 0) -> Iterator[Path]:
+    """`folder`, or the folders below it, that match."""
+    if matches(folder):
+        yield folder
+    elif depth < MAX_NESTING and not (depth and _PER_FRAME.fullmatch(folder.name)):
+        for child in list_folders(folder):
+            yield from folders_below(child, matches, depth + 1)
+
+
 def find_folders(root: Path, matches: Callable[[Path], bool], what: str) -> list[Path]:
-    """`root`, or the folders below it, that match. `what` says in an error what was looked for."""
-
-    def search(folder: Path, depth: int) -> Iterator[Path]:
-        if matches(folder):
-            yield folder
-        elif depth < MAX_NESTING and not (depth and _PER_FRAME.fullmatch(folder.name)):
-            for child in list_folders(folder):
-                yield from search(child, depth + 1)
-
+    """At least one. `what` says in an error what was looked for."""
     if not root.is_dir():
         raise EgoposeError(f"{root} is not a folder; unpack the download there, or give its root.")
-    if not (found := list(search(root.resolve(), 0))):
+    if not (found := list(folders_below(root.resolve(), matches))):
         present = ", ".join(sorted(entry.name for entry in root.iterdir())[:6]) or "nothing"
         raise EgoposeError(f"Expected {what} in or below {root}, and found {present}; check the root.")
     return found

@@ -119,7 +119,7 @@ class Reader[OptionsType: Record](ABC):
 
     def decoding_options(self) -> dict[str, Any]:
         """The options that may change what `load` makes of the same files."""
-        return self.options.model_dump(mode="json", exclude_defaults=True, exclude=set(HeldOut.model_fields))
+        return self.options.model_dump(mode="json", exclude_defaults=True, exclude={"camera", *HeldOut.model_fields})
 
     def missing(self, split: Split) -> Counter[str]:
         """Counts of what the download lacks, beyond the frames that are skipped."""

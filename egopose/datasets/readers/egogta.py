@@ -48,8 +48,8 @@ class EgoGtaReader(Reader[Options]):
         self.sides = self.options.assign(list(self.folders), self.root)
 
     def _namesakes(self, tops: list[Path]) -> dict[str, Path]:
-        what = f"sequences of EgoGTAImages, such as {next(iter(self.folders), 'none')},"
-        found = (layouts.find_folders(top, lambda folder: folder.name in self.folders, what) for top in tops)
+        """A top may hold none of our sequences, as when its images are not unpacked yet."""
+        found = (layouts.folders_below(top, lambda folder: folder.name in self.folders) for top in tops)
         return layouts.by_name([folder for folders in found for folder in folders])
 
     def list_frames(self, split: Split, skipped: Counter[str]) -> Iterator[FrameRef]:

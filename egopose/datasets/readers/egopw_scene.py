@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field, PositiveFloat, RootModel
@@ -61,6 +62,9 @@ class EgoPwSceneReader(egopw.EgoPwReader[Options]):
             found = ", ".join(sorted(os.listdir(namesakes[0]))[:6])  # noqa: PTH208
             raise layouts.mismatch(namesakes[0], "depth_file", f"{self.options.depth_file} below it", found)
         return {name: folder for name, folder in sequences.items() if name in self.depth_folders}
+
+    def decoding_options(self) -> dict[str, Any]:
+        return {name: value for name, value in super().decoding_options().items() if name != "egopw_root"}
 
     def filmed_folders(self) -> list[Path]:
         return [folder for folder, _ in self.depth_folders.values()]
