@@ -78,7 +78,9 @@ class Benchmark:
             raise EgoposeError(f"No prediction is of a {self.split} frame; name them as in {self.frames()[0].name}.")
         given = [name for name in rows[0] if all(name in row for row in rows)]
         if absent := [name for name in self.metrics if name not in given]:
-            raise EgoposeError(f"{absent[0]} needs vertices, and these predictions have only joints.")
+            raise EgoposeError(
+                f"{absent[0]} needs vertices, and these predictions give only joints of the labels' model."
+            )
         values = {name: torch.cat([row[name] for row in rows]).numpy() for name in self.metrics or given}
         joints = torch.from_numpy(np.array([frame.body.joints for frame in frames if frame.body]))
         references = {}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -65,9 +66,10 @@ def _checked(file: Path) -> dict[str, np.ndarray]:
 
 def _bodies(file: Path, given: dict[str, torch.Tensor], model_name: str) -> Bodies:
     if "vertices" not in given and {"pose", "betas"} <= set(given):
-        posed = body_model(model_name).mesh(_parameters(file, given["pose"], given["betas"], model_name))
-        own = given.get("joints", posed.joints)
-        return Bodies(own, posed.vertices - posed.joints[:, :1] + own[:, :1])
+        with suppress(EgoposeError) if "joints" in given else nullcontext():  # joints need no body model
+            posed = body_model(model_name).mesh(_parameters(file, given["pose"], given["betas"], model_name))
+            own = given.get("joints", posed.joints)
+            return Bodies(own, posed.vertices - posed.joints[:, :1] + own[:, :1])
     if "joints" in given:
         return Bodies(given["joints"], given.get("vertices", given["joints"][:, :0]))
     model = body_model(model_name)

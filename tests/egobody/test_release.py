@@ -156,6 +156,8 @@ def test_the_benchmark_on_any_methods_file(cli, release):
     whole = {"frames": names, "pose": np.pad(pose, ((0, 0), (0, 2), (0, 0))), "betas": betas, "joints": joints + 3}
     assert scored(cli, release, **whole)[0]["metrics"]["pelvis_pve"] < 0.01
     other = ("eval", "--data", "egobody", "--root", release, "--predictions", "method.npz")
+    assert "pve" not in cli(*other, "--option", "body_model=smplx").out.partition("Quoted")[0]
+    np.savez("method.npz", **{name: values for name, values in whole.items() if name != "joints"})
     assert cli(*other, "--option", "body_model=smplx", ok=False).fails_with("body_model=smpl.")
 
     turned = moved(vector_to_rigid(np.array([0, 0.5, 0, 0, 0, 0])), joints)
