@@ -39,6 +39,11 @@ class RunRecord(Record):
     settings: dict[str, Any]
     """All that decides the joints."""
     outputs: list[str]
+    """Of this run, and of earlier ones that it agrees with."""
+    asked_for: list[str] = Field(default_factory=list)
+    """By this run."""
+    input_files: str = ""
+    """Changes when an image or a depth map does."""
     complete: bool = False
     skipped: list[str] = Field(default_factory=list)
 
@@ -88,11 +93,17 @@ class OutputFolder:
         if not overwrite and (taken or (earlier and not same)):
             what = OUTPUTS[taken[0]] if taken else "the results of another run"
             raise EgoposeError(f"{path} already holds {what}; choose another --out, or pass --overwrite.")
+        left_out = [kind for kind in ours if kind not in record.outputs and self.file(kind).exists()]
+        if left_out and not overwrite and earlier and earlier.input_files != record.input_files:
+            raise EgoposeError(
+                f"The input has changed since {self.file(left_out[0])} was written; ask for that again, "
+                "or pass --overwrite to remove it."
+            )
         if same and earlier and not earlier.complete and set(record.outputs) == set(ours):
             overwrite = False  # this is the stopped run's own command
         self._stale = ours if overwrite else []
-        self._resumes = same and not overwrite and set(record.outputs) <= set(ours)
-        if not overwrite:  # earlier outputs are written again, so that none falls out of step with the rest
+        self._resumes = same and not overwrite and earlier is not None and {*record.outputs} <= {*earlier.asked_for}
+        if not overwrite:
             self.record = record.model_copy(update={"outputs": list(dict.fromkeys([*ours, *record.outputs]))})
         for kind in {*self._stale, *record.outputs}:
             if any(given.resolve().is_relative_to(self.file(kind).resolve()) for given in inputs):

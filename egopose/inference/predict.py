@@ -18,6 +18,7 @@ from egopose.inference.frame_outputs import write_frame_outputs
 from egopose.inference.output_folder import Entry, OutputFolder, RunRecord
 from egopose.inference.smoothing import CausalFilter, smooth
 from egopose.inference.streaming import Result, find_depth, predict_shots
+from egopose.io.files import files_below
 from egopose.io.footage import Footage, Shot, file_stamp
 from egopose.io.poses import Poses, write_poses
 from egopose.models.framing import fit_camera
@@ -48,10 +49,12 @@ class Outcome:
 
 def predict(job: Job, estimator: Estimator) -> Outcome:
     """Stopped by Ctrl-C, it writes the poses so far; run again, it goes on from there."""
+    kinds = _checked_outputs(job, estimator)
     inputs = [Path(job.footage.name), *([job.depths] if job.depths else [])]
-    record = RunRecord(settings=_settings(job, estimator), outputs=_checked_outputs(job, estimator))
+    record = RunRecord(
+        settings=_settings(job, estimator), outputs=kinds, asked_for=kinds, input_files=_input_stamp(job)
+    )
     folder, outcome = OutputFolder(job.out, record, job.overwrite, inputs, job.footage.repeatable), Outcome()
-    kinds = folder.record.outputs
     with folder.held():
         try:
             _predict_frames(job, estimator, kinds, folder, outcome)
@@ -169,6 +172,13 @@ def _checked_outputs(job: Job, estimator: Estimator) -> list[str]:
     kinds = [kind for kind in job.outputs if kind not in _NEED_JOINTS]
     say(f"{estimator.model.path} has no pose part, so there are maps but no joints.")
     return kinds
+
+
+def _input_stamp(job: Job) -> str:
+    maps = files_below(job.depths, (".exr", ".png")) if job.depths else []
+    return hashlib.sha256(
+        ascii([(file.name, file_stamp(file)) for file in (*job.footage.files, *maps)]).encode()
+    ).hexdigest()
 
 
 def _settings(job: Job, estimator: Estimator) -> dict[str, object]:

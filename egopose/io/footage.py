@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -35,6 +35,8 @@ class Footage:
     """As the user gave it."""
     stamp = ""
     """Of footage that is one file."""
+    files: Sequence[Path] = ()
+    """Of footage that is images."""
     timed = True
     repeatable = True
 

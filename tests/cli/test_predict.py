@@ -248,8 +248,12 @@ def test_no_output_falls_out_of_step_with_the_rest(cli, folder):
     timed = ("predict", folder, *PLAIN, "--no-pictures", "--fps")
     cli(*timed, 25, "--write", "csv")
     assert cli(*timed, 5, ok=False).fails_with("--overwrite")
-    (folder / "frame10.png").unlink()
+    Path("out/poses.csv").write_text("edited")
     cli(*timed, 25)
+    (folder / "frame10.png").unlink()
+    assert cli(*timed, 25, ok=False).fails_with("has changed", "poses.csv")
+    assert Path("out/poses.csv").read_text() == "edited"
+    cli(*timed, 25, "--write", "csv")
     assert len(Path("out/poses.csv").read_text().splitlines()) == 1 + 2
 
 
