@@ -31,10 +31,20 @@ def adapt(
             )
     config = compose_config(["experiment=adapt", *overrides])
     rig = hashlib.sha256(camera.fingerprint() + repr((mount, frames, motions, config.seed)).encode()).hexdigest()[:8]
-    root, size = config.data_root / f"rig-{rig}", architecture.parts["pose"].image_size
+    root, size = config.data_root / f"adapt-{rig}", architecture.parts["pose"].image_size
     assert size is not None
     height = size[1] * 4 // 3 if architecture.fovea else size[1]  # some detail for the magnified middle
-    synthesize(root, frames, config.seed, camera, motions, height=height, mount=mount, splits=("train", "val"))
+    synthesize(
+        root,
+        frames,
+        config.seed,
+        camera,
+        motions,
+        height=height,
+        mount=mount,
+        rare_postures=True,
+        splits=("train", "val"),
+    )
     recipe = config.recipes["pose"].model_copy(update={"start": start.path})
     changes = {
         "model": architecture.model_copy(update={"name": "adapted"}),
