@@ -122,6 +122,7 @@ class FrameCache:
 class CachedFrames:
     def __init__(self, path: Path, index: Index, keys: list[bytes], depth_size: Size) -> None:
         self.path, self.index, self.keys, self.depth_size = path.resolve(), index, keys, depth_size
+        self._labels = [(frame.joints, frame.body_height, frame.floor, frame.cropped_body()) for frame in index.frames]
         self._connections: dict[int, sqlite3.Connection] = {}
 
     def __len__(self) -> int:
@@ -137,13 +138,13 @@ class CachedFrames:
             depth and np.frombuffer(depth, np.float16).reshape(self.depth_size[::-1]).astype(np.float32)
             for depth in depths
         )
-        frame = self.index.frames[place]
+        joints, height, floor, body = self._labels[place]
         labels = mask and decode(mask, cv2.IMREAD_UNCHANGED)
-        small_labels = frame.body_height, frame.floor, frame.cropped_body()
-        return Sample(decode(image), _camera(camera), frame.joints, labels, with_body, scene, *small_labels)
+        return Sample(decode(image), _camera(camera), joints, labels, with_body, scene, height, floor, body)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_connections": {}}
+        """Workers need no index, whose paths would fill their memory and whose cameras would each take an open file."""
+        return self.__dict__ | {"_connections": {}, "index": Index([])}
 
 
 def _stamp(file: Path) -> tuple[object, ...]:

@@ -1,6 +1,7 @@
 """Synthetic training frames without end, straight from the renderer."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from egopose.datasets.cache import TrainingSize
 from egopose.datasets.reader import Index
@@ -27,6 +28,10 @@ class RenderedFrames:
         if sequence not in self._latest:
             self._latest = {sequence: self._render(max(self.manifest.sequences, HELD_OUT_SEQUENCES) + sequence)}
         return self._latest[sequence][frame]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the index, as `CachedFrames` goes to workers."""
+        return self.__dict__ | {"index": Index([])}
 
     def _render(self, sequence: int) -> list[Sample]:
         take = Take(self.manifest, self.sources, sequence, self.manifest.sequence_frames)

@@ -1,3 +1,4 @@
+import pickle
 import shutil
 import threading
 from collections import Counter
@@ -23,7 +24,8 @@ from egopose.geometry.skeleton import MIRRORED
 from egopose.io.images import write_image
 from egopose.io.records import Record
 from egopose.models.framing import Framing
-from egopose.synthesis.generator import _render_sequence
+from egopose.synthesis.egobody import synthesize_egobody
+from egopose.synthesis.generator import _render_sequence, synthesize
 
 CAMERA = CALIBRATIONS["sceneego"].resized((320, 256))
 
@@ -179,3 +181,19 @@ def test_the_cache_tells_cameras_and_options_apart(synthetic, tmp_path):
     frame = FrameRef("a", 0, next(synthetic.glob("val/*/image/*")))
     frames = [replace(frame, camera=camera) for camera in (CAMERA, CAMERA.zoomed(1.1, (0, 0)))]
     assert len(set(one.content_digests(frames))) == 2
+
+
+def test_workers_get_no_tensor_for_each_frame(tmp_path):
+    """Each would take an open file, and a worker can be handed only about 250."""
+    synthesize(tmp_path / "set", 6, sequence_frames=1, height=32, vary_lens=True)
+    synthesize_egobody(tmp_path / "people", workers=1, frames=5, height=90)
+    size = TrainingSize(Framing("lens", CAMERA), (32, 32), (16, 16))
+    lenses, people = (
+        open_dataset("synthetic", tmp_path / "set", {"endless": True}),
+        open_dataset("egobody", tmp_path / "people"),
+    )
+    for reader in (lenses, people):
+        cached = FrameCache(tmp_path, reader).fill(reader.index("train"), size)
+        assert b"torch" not in (sent := pickle.dumps(cached))
+        assert np.array_equal(pickle.loads(sent)[1].image, cached[1].image)
+    assert not pickle.loads(pickle.dumps(lenses.endless_frames(size))).index.frames
