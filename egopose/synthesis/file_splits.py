@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import get_args
 
 from egopose.synthesis.layout import Split, split_of
@@ -27,11 +27,11 @@ def scene_subject(name: PurePosixPath) -> str:
     return name.stem
 
 
-def files_of(split: Split, files: Mapping[str, Path], subject: Subject) -> list[Path]:
+def files_of[T](split: Split, files: Mapping[str, T], subject: Subject) -> list[T]:
     return [files[name] for name, side in splits_of(files, subject).items() if side == split]
 
 
-def splits_of(files: Mapping[str, Path], subject: Subject) -> Mapping[str, str]:
+def splits_of(files: Mapping[str, object], subject: Subject) -> Mapping[str, str]:
     chosen = {name: _chosen_split(name) for name in files}
     sides = {name: chosen[name] or _drawn_split(name, subject) for name in files}
     if "train" not in sides.values():  # one scan is surely meant for training

@@ -19,9 +19,9 @@ from egopose.synthesis.body import Body
 from egopose.synthesis.dressing import anny_parameters
 from egopose.synthesis.gestures import wander
 from egopose.synthesis.posture import LEFTWARD, UP, about, unit
-from egopose.synthesis.retargeting import Clip
 from egopose.synthesis.rooms import build_room
 from egopose.synthesis.solids import Mesh
+from egopose.synthesis.sources import ClipFile
 from egopose.synthesis.staging import performances
 
 DISTANCES = (1.0, 3.3)
@@ -61,7 +61,7 @@ def kinect(height: int) -> Kinect:
 
 
 def meet(
-    rng: np.random.Generator, people: tuple[int, int], times: np.ndarray, clips: Sequence[Clip], kinects: int
+    rng: np.random.Generator, people: tuple[int, int], times: np.ndarray, clips: Sequence[ClipFile], kinects: int
 ) -> Meeting:
     """`people` are the interactee and the wearer."""
     model = anny_model()

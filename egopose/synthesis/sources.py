@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import get_args
 
@@ -15,8 +15,10 @@ from egopose.io.meshes import MESH_SUFFIXES
 from egopose.synthesis.body import template
 from egopose.synthesis.file_splits import files_of, motion_subject, scene_subject, splits_of
 from egopose.synthesis.layout import Split, UpAxis, split_of
+from egopose.synthesis.posture import Motion
 from egopose.synthesis.retargeting import Clip
 from egopose.synthesis.scans import Scan
+from egopose.terminal import progress
 
 Files = Mapping[str, Path]
 """By their names within the user's folder."""
@@ -24,6 +26,17 @@ Files = Mapping[str, Path]
 
 def choose_person(rng: np.random.Generator, split: Split) -> int:
     return int(rng.choice([n for n in range(len(template().people)) if split_of(n) == split]))
+
+
+@dataclass(frozen=True)
+class ClipFile:
+    """Read only once it is chosen, as all of AMASS would take gigabytes in every worker."""
+
+    file: Path
+    seconds: float
+
+    def excerpt(self, rng: np.random.Generator, times: np.ndarray) -> Motion:
+        return _clip(self.file, self.file.stat().st_mtime_ns).excerpt(rng, times)
 
 
 @dataclass(frozen=True)
@@ -40,12 +53,16 @@ class Sources:
             meshes = [file for folder in folders for file in list_files(folder, MESH_SUFFIXES)]
         return Sources(_named(motions, clips, ".bvh files or AMASS's .npz"), _named(scenes, meshes, "mesh files"))
 
+    @cached_property
+    def _clips(self) -> dict[str, ClipFile]:
+        """Goes to the workers with the rest."""
+        files = progress(self.motions.items(), "Reading motions", len(self.motions))
+        return {name: ClipFile(file, _clip(file, file.stat().st_mtime_ns).seconds) for name, file in files}
+
     def motion_checksums(self) -> dict[str, str]:
         """With their splits. Each file is read too, so that a bad one is reported before anything is written."""
-        for file in self.motions.values():
-            _clip(file, file.stat().st_mtime_ns)
         sides = splits_of(self.motions, motion_subject)
-        return {name: f"{sha256(file)} {sides[name]}" for name, file in self.motions.items()}
+        return {name: f"{sha256(clip.file)} {sides[name]}" for name, clip in self._clips.items()}
 
     def scene_checksums(self, up: UpAxis | None) -> dict[str, str]:
         """Likewise, and of the files that each names."""
@@ -55,8 +72,8 @@ class Sources:
             found |= {f"{name}: {other}": value for other, value in Scan(file, up).companions.items()}
         return found
 
-    def clips(self, split: Split) -> list[Clip]:
-        return [_clip(file, file.stat().st_mtime_ns) for file in files_of(split, self.motions, motion_subject)]
+    def clips(self, split: Split) -> list[ClipFile]:
+        return files_of(split, self._clips, motion_subject)
 
     def choose_scene(self, rng: np.random.Generator, split: Split) -> Path | None:
         """None if the split has no scene of its own."""
@@ -72,7 +89,7 @@ def _named(folder: Path | None, files: list[Path], kind: str) -> Files:
     return {file.relative_to(folder).as_posix(): file.absolute() for file in files}
 
 
-@cache
+@lru_cache(256)
 def _clip(file: Path, modified: int) -> Clip:
     return Clip(file)
 

@@ -19,10 +19,10 @@ from egopose.synthesis.outfit import Outfit
 from egopose.synthesis.posture import Motion, tilt
 from egopose.synthesis.props import Prop, choose_prop
 from egopose.synthesis.renderer import Person, Renderer, Rendering
-from egopose.synthesis.retargeting import Clip
 from egopose.synthesis.rooms import build_room
 from egopose.synthesis.scans import Scan
 from egopose.synthesis.solids import Mesh
+from egopose.synthesis.sources import ClipFile
 from egopose.synthesis.supports import DoesNotFit, support
 
 # How far a sequence's camera strays from the mount: metres sideways, forward and down,
@@ -62,7 +62,7 @@ def stage(
     rng: np.random.Generator,
     person: int,
     times: Float[np.ndarray, "frames"],
-    clips: Sequence[Clip],
+    clips: Sequence[ClipFile],
     mount: Mount,
     scan: Scan | None = None,
     repertoire: Repertoire = ACTIVITIES,
@@ -92,7 +92,7 @@ def performances(
     rng: np.random.Generator,
     body: Body,
     times: Float[np.ndarray, "frames"],
-    clips: Sequence[Clip],
+    clips: Sequence[ClipFile],
     repertoire: Repertoire = ACTIVITIES,
 ) -> Iterator[tuple[Motion, Posed, Piece]]:
     """Motions with the furniture that they rest on, for the caller to take the first that suits it."""
