@@ -9,7 +9,7 @@ import torch
 
 import egopose
 from egopose.inference.loading import BUNDLED
-from egopose.inference.openvino_graphs import CompiledForward, run_onnx
+from egopose.inference.openvino_graphs import _FLOAT32, CompiledForward, _core, run_onnx
 from egopose.io.images import read_rgb, read_shrunk, write_image
 from egopose.networks.layers import Graph
 from tests.inference.test_estimator import millimetres
@@ -79,9 +79,11 @@ def test_the_onnx_file_goes_from_pixels_to_joints(cli, weights, samples):
 
     cli("export", "--weights", weights, "--out", "model.onnx", "--rotate", 10)
     reference, metres, pixels = egopose.load(weights, "fp32", rotation=10), [], []
+    graph = _core().compile_model("model.onnx", "CPU", _FLOAT32)
+    heights = [port.any_name for port in graph.inputs[1:]]  # only a realtime model takes one
     for sample in samples[::8]:
         image = cv2.resize(sample.image, (1280, 1024))
-        found = run_onnx(Path("model.onnx"), {"image": image[None], "body_height": np.float32([1.9])})
+        found = graph({"image": image[None], **dict.fromkeys(heights, np.float32([1.9]))})
         expected = reference(image, body_height=1.9)
         metres.append(np.linalg.norm(found["joints"][0] - expected.joints.numpy(), axis=-1).mean())
         pixels.append(np.abs(found["pixels"][0] - expected.pixels.numpy()).mean())
@@ -89,7 +91,7 @@ def test_the_onnx_file_goes_from_pixels_to_joints(cli, weights, samples):
     assert np.median(metres) < 0.003
     assert np.median(pixels) < 1
     for frame in (image, 0 * image):
-        found = run_onnx(Path("model.onnx"), {"image": frame[None], "body_height": np.float32([0])})
+        found = graph({"image": frame[None], **dict.fromkeys(heights, np.float32([0]))})
         assert found["confidence"].any() == reference(frame).shows_wearer
 
 
