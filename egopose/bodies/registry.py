@@ -9,6 +9,7 @@ from egopose.bodies.anny import AnnyModel
 from egopose.bodies.model import BodyModel
 from egopose.bodies.smpl import SmplModel
 from egopose.errors import EgoposeError, choose
+from egopose.io.files import files_below
 
 BodyModelName = Literal["smpl", "smplx", "anny"]
 Gender = Literal["neutral", "female", "male"]
@@ -23,9 +24,9 @@ def body_model(name: str = "anny", gender: Gender = "neutral") -> BodyModel:
     folder = Path(os.environ.get("EGOPOSE_BODY_MODELS") or "data/body_models")
     # As the smplx package names them, and as SMPL's own download does.
     stems = (f"{name}_{gender}.", *(f"basicmodel_{g}_lbs" for g in (gender, gender[0]) if name == "smpl"))
-    for suffix in (".npz", ".pkl"):
-        for file in sorted(folder.rglob("*", recurse_symlinks=True)):
-            if file.name.lower().startswith(stems) and file.suffix.lower() == suffix:
+    for suffix in (".npz", ".pkl") if folder.is_dir() else ():
+        for file in sorted(files_below(folder, (suffix,))):
+            if file.name.lower().startswith(stems):
                 return _licensed(name, file.resolve())
     wanted = folder / name / f"{name.upper()}_{gender.upper()}.{'npz' if name == 'smplx' else 'pkl'}"
     raise EgoposeError(

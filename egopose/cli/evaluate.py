@@ -68,8 +68,10 @@ def evaluate(
             "--data": data != "synthetic",
             "--option": option,
             "--split": split != SplitName.test,
+            "--scene": scene != Scene.predicted,
+            "--height": height,
+            "--limit": limit,
         }
-        unused |= {"--scene": scene != Scene.predicted, "--height": height, "--limit": limit}
         if given := [name for name, value in unused.items() if value]:
             raise EgoposeError(f"{given[0]} is for data sets, and has no effect with --truth; leave it out.")
         metrics = metric_names(metric or [])

@@ -25,7 +25,7 @@ class Shot:
     read: Callable[[], Rgb]
     """Raises UnreadableFile for a damaged image."""
     stamp: str = ""
-    """Changes when a file behind it does."""
+    """Changes when its image file or depth map does."""
 
 
 class Footage:
@@ -100,7 +100,7 @@ class _Video(Footage):
         self.name, self.length, self.stamp = str(path.resolve()), self.reader.announced_frames, file_stamp(path)
 
     def __iter__(self) -> Iterator[Shot]:
-        return (Shot(frame.number, frame.time, frame.read, self.stamp) for frame in self.reader)
+        return (Shot(frame.number, frame.time, frame.read) for frame in self.reader)
 
     def damage(self) -> str | None:
         lost = self.reader.lost_frames()

@@ -1,4 +1,4 @@
-"""The split of a user's motion or scene file. It goes by name, so it holds in every data set that has the file."""
+"""The split of a user's motion or scene file. It goes by name, so it holds when other files come and go."""
 
 import hashlib
 import os

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from egopose.errors import EgoposeError
 from egopose.io.amass import find_amass
@@ -36,7 +37,7 @@ class ClipFile:
     seconds: float
 
     def excerpt(self, rng: np.random.Generator, times: np.ndarray) -> Motion:
-        return _clip(self.file, self.file.stat().st_mtime_ns).excerpt(rng, times)
+        return _clip(self.file).excerpt(rng, times)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Sources:
     def _clips(self) -> dict[str, ClipFile]:
         """Goes to the workers with the rest."""
         files = progress(self.motions.items(), "Reading motions", len(self.motions))
-        return {name: ClipFile(file, _clip(file, file.stat().st_mtime_ns).seconds) for name, file in files}
+        return {name: ClipFile(file, _clip(file).seconds) for name, file in files}
 
     def motion_checksums(self) -> dict[str, str]:
         """With their splits. Each file is read too, so that a bad one is reported before anything is written."""
@@ -89,8 +90,8 @@ def _named(folder: Path | None, files: list[Path], kind: str) -> Files:
     return {file.relative_to(folder).as_posix(): file.absolute() for file in files}
 
 
-@lru_cache(256)
-def _clip(file: Path, modified: int) -> Clip:
+@cached(LRUCache(256), key=lambda file: (file, file.stat().st_mtime_ns))
+def _clip(file: Path) -> Clip:
     return Clip(file)
 
 
