@@ -25,7 +25,7 @@ from egopose.models.framing import Framing
 from egopose.terminal import progress, say
 
 # Part of every key: raise it when a reader or the framing changes what it gives.
-VERSION = 1
+VERSION = 2
 JPEG_QUALITY = 97
 _CHUNK = 256
 
@@ -104,9 +104,7 @@ class FrameCache:
         kept = [place for place, key in enumerate(keys) if key in known]
         skipped = index.skipped.copy()
         skipped["unreadable files"] += len(keys) - len(kept)
-        return CachedFrames(
-            self.path, Index([index.frames[n] for n in kept], skipped), [keys[n] for n in kept], size.depth
-        )
+        return CachedFrames(self.path, Index([index.frames[n] for n in kept], skipped), [keys[n] for n in kept])
 
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
@@ -120,8 +118,8 @@ class FrameCache:
 
 
 class CachedFrames:
-    def __init__(self, path: Path, index: Index, keys: list[bytes], depth_size: Size) -> None:
-        self.path, self.index, self.keys, self.depth_size = path.resolve(), index, keys, depth_size
+    def __init__(self, path: Path, index: Index, keys: list[bytes]) -> None:
+        self.path, self.index, self.keys = path.resolve(), index, keys
         self._labels = [(frame.joints, frame.body_height, frame.floor, frame.cropped_body()) for frame in index.frames]
         self._connections: dict[int, sqlite3.Connection] = {}
 
@@ -135,8 +133,7 @@ class CachedFrames:
         query = "SELECT camera, image, mask, with_body, scene FROM frames WHERE key = ?"
         camera, image, mask, *depths = self._connections[os.getpid()].execute(query, (self.keys[place],)).fetchone()
         with_body, scene = (
-            depth and np.frombuffer(depth, np.float16).reshape(self.depth_size[::-1]).astype(np.float32)
-            for depth in depths
+            depth and decode(depth, cv2.IMREAD_UNCHANGED).view(np.float16).astype(np.float32) for depth in depths
         )
         joints, height, floor, body = self._labels[place]
         labels = mask and decode(mask, cv2.IMREAD_UNCHANGED)
@@ -172,8 +169,8 @@ def _decode(
             problems.append(str(error))
             continue
         mask = None if sample.mask is None else encode(sample.mask, ".png")
-        depths = [
-            None if depth is None else depth.astype(np.float16).tobytes()
+        depths = [  # PNG packs the bits of half floats to a quarter, without loss
+            None if depth is None else encode(depth.astype(np.float16).view(np.uint16), ".png")
             for depth in (sample.depth_with_body, sample.scene_depth)
         ]
         camera = StoredCamera.of(sample.camera).model_dump_json()

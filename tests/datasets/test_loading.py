@@ -197,3 +197,11 @@ def test_workers_get_no_tensor_for_each_frame(tmp_path):
         assert b"torch" not in (sent := pickle.dumps(cached))
         assert np.array_equal(pickle.loads(sent)[1].image, cached[1].image)
     assert not pickle.loads(pickle.dumps(lenses.endless_frames(size))).index.frames
+
+
+def test_cached_depth_is_exact_to_half_precision(synthetic, tmp_path):
+    reader = open_dataset("synthetic", synthetic)
+    size, index = TrainingSize(Framing("lens", reader.camera), (32, 32), (24, 16)), reader.index("val")
+    cached, fresh = FrameCache(tmp_path, reader).fill(index, size)[0], size.apply(reader.load(index.frames[0]))
+    for name in ("depth_with_body", "scene_depth"):
+        np.testing.assert_array_equal(getattr(cached, name), getattr(fresh, name).astype(np.float16))
