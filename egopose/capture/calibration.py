@@ -35,11 +35,14 @@ class Calibration:
 def calibrate(footage: Footage, board: Board) -> Calibration:
     views: list[BoardView] = []
     searched = 0
-    for image, view in progress(
-        prefetched(lambda image: (image, board.find(image)), _frames(footage, MAX_FRAMES)), "Finding the board"
-    ):
-        searched, last = searched + 1, image
-        views += [view] if view else []
+    found = prefetched(lambda image: (image, board.find(image)), _frames(footage, MAX_FRAMES))
+    try:
+        for image, view in progress(found, "Finding the board"):
+            searched, last = searched + 1, image
+            views += [view] if view else []
+    except KeyboardInterrupt:
+        if footage.repeatable or not searched:  # for a live camera, this is the normal end
+            raise
     fit = fit_lens(views, image_size(last))
     report = {
         "frames_searched": searched,

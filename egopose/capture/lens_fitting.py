@@ -48,11 +48,16 @@ class LensFit:
         return 2 * math.degrees(self.camera.rays(torch.from_numpy(self.corners()))[:, 2].min().acos())
 
     def coverage(self) -> list[float]:
-        """For each ring of the image circle from the middle out, the share of its sectors with a corner."""
-        offsets = self.corners() - self.camera.centre.numpy()
-        rings = (np.hypot(*offsets.T) / (min(self.camera.size) / 2) * RINGS).astype(int).clip(max=RINGS - 1)
-        sectors = (np.arctan2(*offsets.T) / (2 * np.pi) % 1 * SECTORS).astype(int) % SECTORS
-        return [len(set(sectors[rings == ring])) / SECTORS for ring in range(RINGS)]
+        """For each ring from the axis out to 90°, the share of its sectors on the sensor that have a corner."""
+        ring_width, sector_width = np.pi / 2 / RINGS, 2 * np.pi / SECTORS
+        x, y, z = self.camera.rays(torch.from_numpy(self.corners())).numpy().T
+        rings, sectors = np.arctan2(np.hypot(x, y), z) // ring_width, np.arctan2(y, x) // sector_width
+        seen = np.zeros((RINGS, SECTORS), bool)
+        seen[rings.astype(int).clip(max=RINGS - 1), sectors.astype(int) % SECTORS] = True
+        tilts, turns = (np.mgrid[:RINGS, :SECTORS] + 0.5) * [[[ring_width]], [[sector_width]]]
+        middles = np.stack([np.sin(tilts) * np.cos(turns), np.sin(tilts) * np.sin(turns), np.cos(tilts)], -1)
+        reachable = seen | self.camera.locate(torch.from_numpy(middles))[1].numpy()
+        return [round(float(ring[part].mean()), 2) for ring, part in zip(seen, reachable, strict=True) if part.any()]
 
 
 def fit_lens(views: Sequence[BoardView], size: Size) -> LensFit:

@@ -21,6 +21,9 @@ def calibrate(
     fov: Annotated[
         float | None, typer.Option(min=120, max=250, help="With no board: the degrees that the image circle spans.")
     ] = None,
+    size: Annotated[
+        str | None, typer.Option(metavar="1920x1080", help="With a live camera: the size that you will record at.")
+    ] = None,
 ) -> None:
     """Calibrate a fisheye camera from a checkerboard or ChArUco board, or roughly from its field of view."""
     from egopose.capture import calibration
@@ -33,18 +36,28 @@ def calibrate(
     if out.suffix.lower() != ".json":
         raise EgoposeError(f"--out {out}: the name must end in .json.")
     require_vacant(out)
-    corners = re.fullmatch(r"(\d{1,3})\s*[x×]\s*(\d{1,3})", (board or "").lower())
+    corners, live_size = _pair(board, 3), _pair(size, 5)
+    footage = open_footage(source, live_size=live_size)
+    if footage.repeatable and size:
+        raise EgoposeError(f"--size is for a live camera; {source} has a size of its own.")
+    if not footage.repeatable and not live_size:
+        raise EgoposeError(f"Give the size that {source} will record at, such as --size 1920x1080.")
     if corners and not fov:
-        pattern = Board(int(corners[1]), int(corners[2]), dictionary=charuco, marker_share=marker_share)
-        result = calibration.calibrate(open_footage(source), pattern)
+        result = calibration.calibrate(footage, Board(*corners, dictionary=charuco, marker_share=marker_share))
     elif fov and not board:
-        result = calibration.calibrate_roughly(open_footage(source), fov)
+        result = calibration.calibrate_roughly(footage, fov)
     else:
         raise EgoposeError("Give either --board, such as 9x6, or --fov, such as 190.")
     write_calibration(out, result.camera, result.report)
     write_image(picture := unused_name(out.with_suffix(".jpg")), result.picture)
+    print("Size: {}×{}".format(*result.camera.size))
     print("Principal point: {:.1f}, {:.1f}".format(*result.camera.centre.tolist()))
     options.print_figures(result.report)
     if min(result.report.get("coverage_by_ring", [1])) < 0.5:
         print("Parts of the image circle saw no board, and the lens is a guess there; add pictures that fill them.")
     print(f"Wrote {out} and {picture}")
+
+
+def _pair(text: str | None, digits: int) -> tuple[int, int] | None:
+    found = re.fullmatch(rf"(\d{{1,{digits}}})\s*[x×]\s*(\d{{1,{digits}}})", (text or "").lower())
+    return (int(found[1]), int(found[2])) if found else None

@@ -11,7 +11,7 @@ _DIRECTIONS = 180
 _TRIALS = 300
 # In units of the short side.
 _TOLERANCE = 0.008
-_RADII = (0.25, 0.75)
+_RADII = (0.25, 0.95)
 # Grey levels above the corners' own, at which the picture begins.
 _STEP = 6
 
@@ -23,14 +23,15 @@ class ImageCircle:
 
 
 def find_image_circle(image: UInt8[np.ndarray, "height width 3"]) -> ImageCircle | None:
-    """None unless the corners are dark and most of a clean rim shows, on opposite sides."""
+    """None unless two corners are dark and most of a clean rim shows, on opposite sides."""
     scale = min(image.shape[:2]) / _WORKING_SIDE
     size = round(image.shape[1] / scale), round(image.shape[0] / scale)
     light = cv2.GaussianBlur(cv2.resize(image, size, interpolation=cv2.INTER_AREA).max(2).astype(np.float32), (5, 5), 0)
     corners = [light[rows, columns] for rows in (np.s_[:8], np.s_[-8:]) for columns in (np.s_[:8], np.s_[-8:])]
-    if np.max(corners) > 60 or np.ptp(corners) > 2 * _STEP:
+    dark = [corner for corner in corners if corner.max() <= min(60, np.min(corners) + 2 * _STEP)]
+    if len(dark) < 2:  # the others may hold a date or a logo
         return None
-    rim = _outermost(light > np.max(corners) + _STEP)
+    rim = _outermost(light > np.max(dark) + _STEP)
     if len(rim) < _DIRECTIONS / 3:
         return None
     # Dark things at the rim pull points inwards, never outwards, so points outside count against a circle.

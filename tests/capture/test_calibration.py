@@ -1,12 +1,15 @@
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
 
 from egopose import FisheyeCamera
-from egopose.capture.boards import Board
+from egopose.capture.boards import Board, BoardView
+from egopose.capture.lens_fitting import LensFit, rough_lens
+from egopose.geometry.image_circle import ImageCircle, find_image_circle
 from egopose.io.images import write_image
 from tests.capture.rendered_boards import SQUARE_PIXELS, board_poses, fine_rays, render_board, texture, wide_lens
 
@@ -63,3 +66,40 @@ def test_a_rough_calibration_and_poor_footage(cli):
     assert cli("calibrate", "boards", "--board", "9x6", "--out", "a.json", ok=False).fails_with("faces the same way")
     assert cli("calibrate", "boards", "--board", "10x7", "--out", "a.json", ok=False).fails_with("inner corners")
     assert cli("calibrate", "boards", "--out", "a.json", ok=False).fails_with("--board", "--fov")
+
+
+def test_ctrl_c_ends_a_live_calibration(cli, monkeypatch):
+    film(Board(9, 6), wide_lens(0.5), board_poses(np.random.default_rng(1), 12))
+    frames, settings = [cv2.imread(file) for file in sorted(Path("boards").iterdir()) for _ in range(5)], {}
+
+    class Webcam:
+        def __init__(self, index):
+            self.set, self.isOpened, self.release = settings.__setitem__, lambda: True, lambda: None
+
+        def read(self):
+            if not frames:
+                raise KeyboardInterrupt
+            return True, frames.pop()
+
+    monkeypatch.setattr(cv2, "VideoCapture", Webcam)
+    command = "calibrate", "camera:0", "--board", "9x6", "--out", "lens.json"
+    assert cli(*command, ok=False).fails_with("--size")
+    cli(*command, "--size", "640x512")
+    assert settings[cv2.CAP_PROP_FRAME_WIDTH] == 640
+    assert (FisheyeCamera.from_file("lens.json").centre - wide_lens(0.5).centre).norm() < 1
+
+
+@pytest.mark.parametrize(("radius", "reach", "rings"), [(120, 115, [1, 1, 1, 1]), (320, 170, [1, 1, 0.5, 0])])
+def test_coverage_is_of_the_lens_and_not_of_the_sensor(radius, reach, rings):
+    camera = rough_lens((640, 360), ImageCircle((320, 180), radius), 200)
+    pixels = np.random.default_rng(0).uniform(-reach, reach, (2000, 2))
+    pixels = pixels[np.hypot(*pixels.T) < np.where(pixels[:, 0] > 0, reach, max(115, 0.8 * reach))] + (320, 180)
+    assert LensFit(camera, [BoardView(points=pixels, pixels=pixels)], [], 0).coverage() == rings
+
+
+@pytest.mark.parametrize("radius", [170, 290])
+def test_the_image_circle_is_found_in_a_wide_frame_with_a_date_in_its_corner(radius):
+    image = cv2.circle(np.zeros((360, 640, 3), np.uint8), (325, 178), radius, (120, 110, 100), -1)
+    cv2.putText(image, "2020-01-01 12:00", (2, 12), cv2.FONT_HERSHEY_SIMPLEX, 0.4, (255, 255, 255))
+    circle = find_image_circle(image)
+    assert circle.centre == pytest.approx((325, 178), abs=2) and circle.radius == pytest.approx(radius, abs=5)
