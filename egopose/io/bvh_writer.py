@@ -22,7 +22,10 @@ def at_steady_rate(times: np.ndarray, joints: Motion, known: np.ndarray, max_gap
     """BVH has one frame time. The known poses are interpolated to the usual one, and held through gaps and ends."""
     if len(times) == 1:
         return 1 / 30, joints
-    period = max(float(np.median(np.diff(times))), 1 / _FASTEST_RATE)
+    steps = np.diff(times)
+    usual = np.quantile(steps, 0.5, method="lower")
+    # A mean, since Matroska rounds its times to milliseconds.
+    period = max(float(steps[np.abs(steps - usual) <= 0.3 * usual].mean()), 1 / _FASTEST_RATE)
     ticks = times[0] + period * np.arange(round((times[-1] - times[0]) / period) + 1)
     times, joints = times[known], joints[known]
     if len(times) == 1:

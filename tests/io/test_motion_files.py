@@ -75,3 +75,10 @@ def test_a_steady_rate_interpolates_but_holds_through_gaps():
 def test_file_lists_as_people_save_them(text):
     Path("list.csv").write_bytes(text.encode())
     assert read_file_pairs(Path("list.csv")) == [("a/1.jpg", "a/1.png")]
+
+
+@pytest.mark.parametrize("rate", [30, 60])
+def test_times_rounded_to_milliseconds_keep_their_rate(rate):
+    times = (np.arange(3000) / rate).round(3)
+    period, joints = at_steady_rate(times, np.zeros((3000, 15, 3)), times >= 0, 0.35)
+    assert period == pytest.approx(1 / rate, rel=1e-4) and len(joints) == 3000
