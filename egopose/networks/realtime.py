@@ -7,6 +7,7 @@ from pydantic import validate_call
 from torch import Tensor, nn
 from torch.nn import functional
 
+from egopose.errors import EgoposeError
 from egopose.geometry.depth import MAX_DEPTH
 from egopose.geometry.sampling import cell_pixels, map_size, resize_maps
 from egopose.geometry.skeleton import JOINT_COUNT
@@ -158,10 +159,7 @@ class RealtimeNet(PoseNetwork):
         blocks: tuple[int, int] = (2, 2),
         sees_scene: bool = True,
     ) -> None:
-        """`blocks` of attention work on the joints before they see the scene, and after.
-
-        The image's sides must be multiples of 32.
-        """
+        """`blocks` of attention work on the joints before they see the scene, and after."""
         super().__init__()
         self.graph = RealtimeGraph(backbone, widths, token_width, second_pass, blocks, sees_scene)
 
@@ -172,6 +170,8 @@ class RealtimeNet(PoseNetwork):
 
     def forward(self, inputs: PoseInput) -> PoseOutput:
         images, (width, height) = inputs.images, map_size(inputs.images)
+        if width % 32 or height % 32:
+            raise EgoposeError(f"The realtime network's image_size is {width}×{height}; use multiples of 32.")
         camera = inputs.camera.resized((width // 2, height // 2))
         rays = camera.pixel_rays().expand(len(images), -1, -1, -1).permute(0, 3, 1, 2).contiguous()
         given = images.new_zeros(len(images), 2, 2) if inputs.scene_depth is None else inputs.scene_depth
