@@ -87,7 +87,10 @@ class OutputFolder:
         if path.is_file():
             raise EgoposeError(f"{path} is a file; --out takes a folder.")
         earlier = read_versioned(RunRecord, path / RECORD) if (path / RECORD).exists() else None
-        same = resumable and earlier is not None and earlier.settings == record.settings
+        repeats_outputs = earlier is not None and {*record.outputs} <= {*earlier.asked_for}
+        # A live run cannot be repeated, but what a killed one recorded can be saved.
+        to_save = repeats_outputs and not overwrite and (path / JOURNAL).exists()
+        same = (resumable or to_save) and earlier is not None and earlier.settings == record.settings
         ours = [kind for kind in (earlier.outputs if earlier else ()) if kind in OUTPUTS]
         taken = [kind for kind in record.outputs if kind not in ours and self.file(kind).exists()]
         if not overwrite and (taken or (earlier and not same)):
@@ -102,7 +105,7 @@ class OutputFolder:
         if same and earlier and not earlier.complete and set(record.outputs) == set(ours):
             overwrite = False  # this is the stopped run's own command
         self._stale = ours if overwrite else []
-        self._resumes = same and not overwrite and earlier is not None and {*record.outputs} <= {*earlier.asked_for}
+        self._resumes = same and not overwrite and repeats_outputs
         if not overwrite:
             self.record = record.model_copy(update={"outputs": list(dict.fromkeys([*ours, *record.outputs]))})
         for kind in {*self._stale, *record.outputs}:

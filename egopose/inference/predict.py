@@ -85,6 +85,10 @@ def _results(job: Job, estimator: Estimator, shots: Iterator[Shot]) -> Iterator[
 
 def _predict_frames(job: Job, estimator: Estimator, kinds: list[str], folder: OutputFolder, outcome: Outcome) -> None:
     finished, order, own_scenes = folder.finished(), {}, 0
+    if finished and not job.footage.repeatable:
+        outcome.entries += finished.values()
+        say(f"Saving the {len(finished):,} frames of a run that was cut short; to record anew, choose another --out.")
+        return
     if finished:
         say(f"Going on after {len(finished):,} finished frames.")
 

@@ -112,6 +112,10 @@ class _Live(Footage):
 
     def __init__(self, index: int, size: Size | None) -> None:
         self.index, self.size, self.name = index, size, f"camera:{index}"
+        self._failure: str | None = None
+
+    def damage(self) -> str | None:
+        return self._failure
 
     def __iter__(self) -> Iterator[Shot]:
         capture = cv2.VideoCapture(self.index)
@@ -128,6 +132,7 @@ class _Live(Footage):
             for number in count():
                 found, image = capture.read()
                 if not found:
+                    self._failure = f"{self.name} gave no more frames after {number:,}"
                     return
                 yield Shot(number, time.monotonic() - start, partial(cv2.cvtColor, image, cv2.COLOR_BGR2RGB))
         finally:

@@ -116,7 +116,10 @@ class VideoReader:
         try:
             container = av.open(f"file:{self.path.resolve()}", container_options=_DEMUXING)
         except av.FFmpegError:
-            raise EgoposeError(f"{self.path} is empty, cut off or not a video; copy or export it again.") from None
+            raise EgoposeError(
+                f"{self.path} is empty, cut off or not a video in MP4, MOV, MKV, WebM, AVI, MPEG or WMV; "
+                "copy it again, or export it as one of those."
+            ) from None
         with container:
             stream = next(iter(container.streams.video), None)
             if stream is None or stream.codec_context is None:

@@ -201,10 +201,25 @@ def test_a_killed_run_goes_on(cli, synthetic, kill):
 def test_a_live_camera(cli, video, monkeypatch):
     capture = cv2.VideoCapture
     monkeypatch.setattr(cv2, "VideoCapture", lambda index: capture(str(video) if index == 0 else "absent.mp4"))
-    cli("predict", "camera:0", *PLAIN, "--smooth", "causal")
+    assert "no more frames after 6" in cli("predict", "camera:0", *PLAIN, "--smooth", "causal").err
     assert len(poses()["frames"]) == 6 and (np.diff(poses()["times"]) > 0).all()
     assert cli("predict", "camera:0", *PLAIN, ok=False).fails_with("--overwrite")
     assert cli("predict", "camera:1", "--precision", "fp32", "--out", "other", ok=False).fails_with("camera:1")
+
+
+def test_what_a_crashed_live_run_recorded_is_saved(cli, video, monkeypatch):
+    def crash(*_):
+        raise OSError("unplugged")
+
+    capture = cv2.VideoCapture
+    monkeypatch.setattr(cv2, "VideoCapture", lambda index: capture(str(video)))
+    with monkeypatch.context() as patch:
+        patch.setattr("egopose.io.footage._Live.damage", crash)
+        cli("predict", "camera:0", *PLAIN, ok=False)
+    monkeypatch.setattr(cv2, "VideoCapture", crash)
+    assert cli("predict", "camera:0", *PLAIN, "--write", "csv", ok=False).fails_with("--overwrite")
+    assert "cut short" in cli("predict", "camera:0", *PLAIN).err
+    assert poses()["frames"].tolist() == list(range(6))
 
 
 def test_a_live_camera_is_asked_for_the_calibrated_size(cli, samples, monkeypatch):
