@@ -1,6 +1,7 @@
 """The accuracy figures in the docs that `egopose eval` does not give: python -m benchmarks.accuracy --help."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -109,6 +110,32 @@ def lenses() -> None:
     poses["SceneEgo, from the file"] = torch.stack([estimator(file).joints for file in files])
     rows = [[name, *(f"{1000 * (a - b).norm(dim=-1).mean():.1f}" for b in poses.values())] for name, a in poses.items()]
     show(table(["mm apart", *poses], rows))
+
+
+@app.command()
+def depth(root: Path) -> None:
+    """MPJPE on a test split with the depth maps that other sources than a renderer would give."""
+    reader, estimator, rng = open_dataset("synthetic", root), egopose.load(check_lens=False), np.random.default_rng(0)
+    errors = defaultdict(list)
+    for sample in map(reader.load, reader.index("test").frames):
+        scene, with_body = sample.scene_depth, sample.depth_with_body
+        central = sample.camera.pixel_rays()[..., 2].numpy() > np.cos(np.radians(45))
+        own = estimator(sample.image).maps.through(sample.camera).scene_depth
+        both = (own > 0) & (scene > 0)
+        maps = {
+            "with the wearer": with_body,
+            "with the wearer, 90° wide, nothing within 0.3 m": with_body * central * (with_body > 0.3),
+            "a tenth of the scene's pixels": scene * (rng.random(scene.shape) < 0.1),
+            "the scene, 5% too near": scene * 0.95,
+            "the scene, at the scale of the model's own": scene * np.median(own[both] / scene[both]),
+        }
+        for name, values in maps.items():
+            joints = estimator(sample.image, scene_depth=values).joints.numpy()
+            errors[name].append(np.linalg.norm(joints - sample.joints, axis=-1))
+    legs = [n for n, name in enumerate(JOINT_NAMES) if name.endswith(("knee", "ankle", "toe"))]
+    means = {name: 1000 * np.mean(each, 0) for name, each in errors.items()}
+    rows = [[name, f"{mm.mean():.1f}", f"{mm[legs].mean():.0f}"] for name, mm in means.items()]
+    show(table(["depth", "MPJPE (mm)", "legs (mm)"], rows))
 
 
 @app.command()

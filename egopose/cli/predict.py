@@ -32,7 +32,9 @@ def predict(
     weights: Annotated[Path | None, typer.Option(help="A model folder. [default: the bundled model]")] = None,
     camera: options.CameraFile = None,
     rotate: options.Rotation = 0.0,
-    height: Annotated[float | None, typer.Option(help="The wearer's height in metres, which fixes the scale.")] = None,
+    height: Annotated[
+        float | None, typer.Option(help="The wearer's height in shoes, in metres; it fixes the scale.")
+    ] = None,
     depth: Annotated[Path | None, typer.Option(help="A folder of body-free depth maps, to use as the scene.")] = None,
     fps: Annotated[float | None, typer.Option(min=0.001, help="Treat a folder's images as a sequence.")] = None,
     smooth: Smoothing = Smoothing.none,

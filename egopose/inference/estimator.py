@@ -16,7 +16,9 @@ from egopose.errors import EgoposeError
 from egopose.geometry.camera import Camera, Size, roll
 from egopose.geometry.depth import MAX_DEPTH, clean_depth
 from egopose.geometry.resampling import image_size
+from egopose.geometry.sampling import map_size, resize_maps
 from egopose.inference.engines import Engine, build_engine, without_autocast
+from egopose.inference.given_depth import without_wearer_or_holes
 from egopose.inference.lens_check import check_lens
 from egopose.inference.upright_check import UprightCheck
 from egopose.io.images import DepthMap, Rgb, as_rgb, read_shrunk
@@ -24,6 +26,7 @@ from egopose.models.card import PartName
 from egopose.models.folder import ModelFolder
 from egopose.models.framing import Framer, Framing, fit_camera
 from egopose.models.pipeline import SceneMaps
+from egopose.networks.pose import PoseOutput
 from egopose.prediction import Frame, Maps, Prediction
 
 HEIGHT_RANGE = (0.8, 2.5)
@@ -140,6 +143,8 @@ class Estimator:
         heights = torch.tensor([_checked_height(frame.body_height) for frame in frames], device=device)
         with self.engine.context():
             pose, scene = self.engine.pipeline(views, camera.to(device), given, heights)
+            if pose and (mended := self._mended(given, pose, setups)):
+                pose, scene = self.engine.pipeline(views, camera.to(device), mended, heights)
 
         # One transfer for the batch: each would wait for a GPU.
         found = {name: maps.numpy(force=True) for name in _MAP_NAMES if (maps := getattr(scene, name)) is not None}
@@ -191,15 +196,32 @@ class Estimator:
             )
         return given
 
+    def _mended(self, given: SceneMaps, pose: PoseOutput, setups: Sequence[Setup]) -> SceneMaps | None:
+        """None unless a frame's given depth has holes or shows the wearer, and the network has a scene of its own."""
+        if given.scene_depth is None or pose.scene_depth is None or pose.mask_logits is None:
+            return None
+        size = map_size(given.scene_depth)
+        own, logits = (resize_maps(maps.float(), size, "bilinear") for maps in (pose.scene_depth, pose.mask_logits))
+        depths, scenes, masks = (maps.numpy(force=True) for maps in (given.scene_depth, own, logits > 0))
+        seen = [self._seen(setup, "scene_depth", size) for setup in setups]
+        mended = list(map(without_wearer_or_holes, depths, scenes, masks, seen, strict=True))
+        if all(depth is None for depth in mended):
+            return None
+        chosen = np.stack([old if new is None else new for old, new in zip(depths, mended, strict=True)])
+        return replace(given, scene_depth=torch.from_numpy(chosen).to(given.scene_depth))
+
+    def _seen(self, setup: Setup, name: str, size: Size) -> np.ndarray:
+        if (name, size) not in setup.seen:
+            # A mask cannot say "unknown", so it runs a pixel past the rim, or resampling would eat into it.
+            setup.seen[name, size] = self.framing.seen(setup.upright, size, margin=int(name == "mask"))
+        return setup.seen[name, size]
+
     def _maps(self, found: dict[str, np.ndarray], setup: Setup) -> tuple[Maps, bool]:
         """Blank wherever the view shows nothing of the frame."""
         view = setup.view.rolled(-self._roll) if self._roll else setup.view
         maps, shows_wearer = Maps(view, interpolates=self.framing.fit == "lens"), True
         for name, values in found.items():
-            if (key := (name, image_size(values))) not in setup.seen:
-                # A mask cannot say "unknown", so it runs a pixel past the rim, or resampling would eat into it.
-                setup.seen[key] = self.framing.seen(setup.upright, key[1], margin=int(name == "mask"))
-            seen = setup.seen[key]
+            seen = self._seen(setup, name, image_size(values))
             if name == "mask":
                 shows_wearer = bool(values[seen].mean() >= MIN_BODY_SHARE)
             else:

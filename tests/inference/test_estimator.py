@@ -127,6 +127,19 @@ def test_a_forgotten_rotation_is_named(frames, quarters):
     assert all(estimator(np.rot90(image, quarters), camera).confidence.mean() < 0.3 for _ in range(5))
 
 
+def test_a_depth_cameras_map_serves_nearly_as_well_as_the_scene(bundled, samples):
+    def errors(depth):
+        frames = [bundled.frame(s.image, scene_depth=depth(n, s)) for n, s in enumerate(samples)]
+        found = bundled.predict(frames)
+        return np.array([millimetres(f.joints, torch.tensor(s.joints)) for f, s in zip(found, samples, strict=True)])
+
+    clean = errors(lambda n, s: s.scene_depth)
+    assert errors(lambda n, s: s.depth_with_body).mean() < clean.mean() + 15
+    assert errors(lambda n, s: s.scene_depth * (s.mask == 0)).mean() < clean.mean() + 15
+    mixed = errors(lambda n, s: s.scene_depth if n else s.depth_with_body)
+    assert mixed[1:] == pytest.approx(clean[1:], abs=0.01)
+
+
 def test_height_and_outside_depth_are_used(bundled, samples):
     sample = samples[0]
     short, tall = (bone_lengths(bundled(sample.image, body_height=metres).joints).sum() for metres in (1.5, 2.0))
