@@ -1,5 +1,6 @@
 """The EgoGTA recipe: a GTA-IM sequence's body and scene, seen again from a camera on the head."""
 
+import os
 import pickle
 import shutil
 from collections.abc import Iterator
@@ -93,7 +94,7 @@ def capture_egogta(
         ):
             poses.mkdir()
             pictures = []
-            frames = _film(np.random.default_rng(seed), model, bodies, scene, camera, mount)
+            frames = _film(np.random.default_rng([seed, *os.fsencode(name)]), model, bodies, scene, camera, mount)
             for row, (rendering, local) in enumerate(progress(frames, "Rendering", len(numbers))):
                 stem = f"{numbers[row]:06d}"
                 write_image(images / "img" / f"{stem}.png", rendering.image)

@@ -74,6 +74,10 @@ class GtaSequence:
         if not image.shape[:2] == coded.shape[:2] == instances.shape:
             raise UnreadableFile(f"{files[0]} differs in size from its depth or its instances.")
         (fx, _, u), (_, fy, v), _ = self.intrinsics[number].tolist()
+        if abs(2 * u / instances.shape[1] - 1) > 0.1:
+            raise EgoposeError(
+                f"{files[0]} is {instances.shape[1]} pixels wide and its camera {2 * u:.0f}; use the original frames."
+            )
         camera = PinholeCamera.create(instances.shape[::-1], (fx, fy), (u, v))
         depth = decode_depth(coded, *self.clips[number]) * ~self._person(number, instances)
         return DepthFrame(image, depth, camera, self.camera_from_world[number])

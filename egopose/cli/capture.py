@@ -28,7 +28,7 @@ def egogta(
     image_height: Annotated[int, typer.Option(min=32, max=4096)] = 512,
     fps: Annotated[float, typer.Option(min=0.1, help="GTA-IM comes at 5 and at 30.")] = 30.0,
     voxel: Annotated[float, typer.Option(min=0.005, max=0.2, help="The mesh's resolution, in metres.")] = 0.02,
-    seed: Annotated[int, typer.Option(min=0, help="Of the clothes, the lighting and the mount.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="With the sequence's name: of clothes, lighting and mount.")] = 0,
 ) -> None:
     """Fit a body to a GTA-IM sequence, fuse its scene, and render both from a head camera."""
     from egopose.bodies import registry
