@@ -107,6 +107,9 @@ def evaluate(
     skipped = "".join(f"; skipped {count:,} with {cause}" for cause, count in scores.skipped.items())
     for name, value in (about | {"frames": f"{len(scores.frames):,}{skipped}"}).items():
         print(f"{name.capitalize()}: {value}")
+    for count in sorted(set(summary["frames_scored"].values()) - {len(scores.frames)}):
+        metrics = ", ".join(name for name, scored in summary["frames_scored"].items() if scored == count)
+        print(f"Only {count:,} frames have what is needed for {metrics}")
     for table in report.tables(summary, by or ()):
         show(table)
     if data.lower() == "egobody" and not truth:

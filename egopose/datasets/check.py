@@ -51,6 +51,7 @@ def check(reader: Reader[Any]) -> Findings:
         problems = [
             *_pose_problems(index.frames, reader),
             *_body_problems(index.frames),
+            *_broken_links(index.frames),
             *_decode_some(reader, split, index, findings.pictures),
         ]
         findings.problems += [f"{split}: {problem}" for problem in problems]
@@ -105,6 +106,11 @@ def _body_problems(frames: list[FrameRef]) -> list[str]:
     return [f"{len(astray):,} fitted bodies lie outside their detection's box, as in {astray[0]}"] if astray else []
 
 
+def _broken_links(frames: list[FrameRef]) -> list[str]:
+    gone = [frame.image for frame in frames if not frame.image.is_file()]
+    return [f"{len(gone):,} images are links to nothing, as {gone[0]}"] if gone else []
+
+
 def _decode_some(reader: Reader[Any], split: Split, index: Index, pictures: list[list[Rgb]]) -> list[str]:
     problems, medians = [], []
     frames = index.thinned(DECODED_FRAMES).frames
@@ -144,6 +150,7 @@ def _shared_images(first: list[FrameRef], second: list[FrameRef]) -> list[str]:
         with frame.image.open("rb") as file:
             return hashlib.sha256(file.read(8192)).digest()
 
+    first, second = ([frame for frame in frames if frame.image.is_file()] for frames in (first, second))
     for key in (lambda f: f.image.stat().st_size, head, lambda f: sha256(f.image)):
         ours, theirs = ([key(frame) for frame in frames] for frames in (first, second))
         common = set(ours) & set(theirs)

@@ -50,6 +50,16 @@ def find_folders(root: Path, matches: Callable[[Path], bool], what: str) -> list
     return found
 
 
+def find_sequences(root: Path, needed: str, what: str) -> list[Path]:
+    """Folders with the file `needed`. One with only its images is refused, or a split would shrink unseen."""
+    found = find_folders(root, lambda folder: (folder / needed).is_file(), what)
+    for parent in dict.fromkeys(folder.parent for folder in found if folder != root.resolve()):
+        for folder in list_folders(parent):
+            if (folder / "imgs").is_dir() and not (folder / needed).is_file():
+                raise EgoposeError(f"{folder} has images but no {needed}; unpack it again, or move it away.")
+    return found
+
+
 def find_folder(root: Path, matches: Callable[[Path], bool], what: str) -> Path:
     first, *others = find_folders(root, matches, what)
     if others:
@@ -72,12 +82,24 @@ def camera_of(folders: Iterable[Path], option: str | None, published: str) -> Ca
     cameras = {
         f: read_own_camera(f / OWN_CAMERA) if (f / OWN_CAMERA).is_file() else find_camera(published) for f in folders
     }
-    kinds = {camera.fingerprint(): folder for folder, camera in cameras.items()}
-    if len(kinds) > 1:
-        raise EgoposeError(
-            "{} and {} were taken with different cameras; give each camera a root of its own.".format(*kinds.values())
-        )
-    return next(iter(cameras.values()), find_camera(published))
+    kinds = {camera.fingerprint(): (folder, camera) for folder, camera in cameras.items()}
+    if not kinds:
+        return find_camera(published)
+    (first, largest), *others = sorted(kinds.values(), key=lambda kind: kind[1].size, reverse=True)
+    for folder, camera in others:
+        if not _same_but_for_size(largest, camera):
+            raise EgoposeError(
+                f"{first} and {folder} were taken with different cameras; give each camera a root of its own."
+            )
+    return largest
+
+
+def _same_but_for_size(first: Camera, second: Camera) -> bool:
+    width, height = first.size
+    if abs(width / height * second.size[1] / second.size[0] - 1) > 0.01:
+        return False
+    ours, theirs = (camera.resized((32, 32)).pixel_rays() for camera in (first, second))
+    return bool((ours - theirs).abs().max() < 1e-3)
 
 
 def frame_number(name: str) -> int | None:
@@ -102,6 +124,15 @@ def mismatch(source: object, option: str, expected: str, found: str) -> EgoposeE
     return EgoposeError(f"{source}: expected {expected}, and found {found}; set the option {option}.")
 
 
+def label_files(folder: Path, names: Mapping[int, str], pattern: str, option: str) -> dict[int, Path]:
+    """A label may be absent, as its archive can be; a folder of it that fits no image means a wrong guess."""
+    files = {number: folder / name for number, name in names.items() if (folder / name).is_file()}
+    top = folder / pattern.partition("{")[0].rpartition("/")[0]
+    if names and not files and top.is_dir() and (entry := next(top.iterdir(), None)):
+        raise mismatch(folder, option, next(iter(names.values())), str(entry.relative_to(folder)))
+    return files
+
+
 def read_entries(path: Path, keys: Mapping[str, str]) -> list[dict[str, Any]]:
     """A pickled list of dicts that have these keys; each maps to the option that names it."""
     entries = read_pickle(path)
@@ -120,6 +151,8 @@ def as_pose(value: Any, source: object, scale: float = 1.0) -> np.ndarray | str:
     pose = np.asarray(value)
     if pose.shape != (JOINT_COUNT, 3) or pose.dtype.kind not in "fiu":
         raise EgoposeError(f"{source}: expected poses of shape (15, 3), and found {pose.dtype} {pose.shape}.")
+    if not pose.any():
+        return "no pose"
     return (pose * scale).astype(np.float32) if np.isfinite(pose).all() else "a NaN pose"
 
 

@@ -121,5 +121,6 @@ def _require_alike(predicted: Bodies, truth: Bodies) -> None:
     if not true_joints <= joints <= 24 or (vertices and true_vertices and vertices != true_vertices):
         raise EgoposeError(
             f"The predictions have {joints} joints and {vertices:,} vertices, and the labels {true_joints} and "
-            f"{true_vertices:,}; give them in one body model, which the option body_model chooses."
+            f"{true_vertices:,}; give {true_joints} to 24 joints in SMPL's order, and vertices only "
+            "of the labels' body model, which EgoBody's option body_model chooses."
         )

@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from egopose import EgoposeError
+from egopose.datasets.check import check
 from egopose.datasets.registry import open_dataset
 from egopose.geometry.skeleton import MIRRORED
+from egopose.io.calibration import find_camera, write_calibration
 from egopose.io.images import read_rgb
 from tests.datasets import trees
 from tests.training.shortcuts import train
@@ -217,3 +219,44 @@ def test_data_check_finds_overlap_odd_bones_and_damage(cli, samples, tmp_path):
     finished = cli("data", "check", "sceneego", "--root", "set", ok=False)
     assert finished.status == 1
     assert all(text in finished.out for text in ("overlap: 1 identical", "right_wrist", "img_000010.jpg is damaged"))
+
+
+@pytest.mark.parametrize(("name", "file"), [("sceneego", "syn.json"), ("egopw", "pseudo_gt.pkl")])
+def test_a_sequence_that_lacks_its_labels_is_not_passed_over(roots, name, file):
+    root = shutil.copytree(roots[name], Path("copy"))
+    sequence = next(root.glob(f"**/{file}")).parent
+    (shutil.copytree(sequence, sequence.with_name("other")) / file).unlink()
+    with pytest.raises(EgoposeError, match=f"other has images but no {file}"):
+        open_dataset(name, root)
+
+
+def test_poses_of_zeros_and_frame_numbers_of_nan_are_skipped(roots):
+    root = shutil.copytree(roots["sceneego"], Path("copy"))
+    file = next(root.glob("SceneEgo_test/**/local_pose_gt.pkl"))
+    entries = pickle.loads(file.read_bytes())
+    entries[0]["ego_pose_gt"], entries[1]["ext_id"] = np.zeros((15, 3)), math.nan
+    trees.dump(file, entries)
+    index = open_dataset("sceneego", root).index("test")
+    assert len(index.frames) == 1 and index.skipped == {"no pose": 2, "no image": 2}
+
+
+def test_sequences_may_differ_in_size_but_not_in_lens(roots):
+    root, published = shutil.copytree(roots["egogta"], Path("copy")), find_camera("egogta")
+    file = next(root.glob("*/EgoGTAImages/*")) / "egopose_camera.json"
+    write_calibration(file, published.resized((320, 256)), {})
+    assert open_dataset("egogta", root).camera.fingerprint() == published.fingerprint()
+    file.unlink()
+    write_calibration(file, published.zoomed(1.02, (0, 0)), {})
+    with pytest.raises(EgoposeError, match="different cameras"):
+        open_dataset("egogta", root)
+
+
+def test_eval_and_check_say_what_is_missing(cli, roots, synthetic, tmp_path):
+    root = shutil.copytree(roots["egogta"], Path("copy"))
+    model = train(synthetic, tmp_path, "model=mean_pose")
+    scored = cli("eval", "--weights", model.path, "--data", "egogta", "--root", root, "--split", "val").out
+    assert "Frames: 11" in scored and "Only 10 frames have what is needed for mpjpe" in scored
+    image = next(root.glob("**/img/000001.png"))
+    image.unlink()
+    image.symlink_to("gone.png")
+    assert "links to nothing" in "".join(map(str, check(open_dataset("egogta", root)).problems))

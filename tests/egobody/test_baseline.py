@@ -99,6 +99,10 @@ def test_you2me(cli, rendered):
         "pa_mpjpe"
     )
     assert cli("data", "check", "you2me", "--option", "cmu_scale=1", ok=False).fails_with("cmu_scale")
+    for option in ("kinect_file=gt-interactee/p{number}.txt", "interactee.3-typo=1"):
+        assert cli("data", "check", "you2me", "--option", option, ok=False).fails_with("set the option")
+    shutil.rmtree(next(Path("data/you2me").glob("**/catch36/features")))
+    assert "with no OpenPose file" in cli("data", "check", "you2me").out
 
 
 def test_the_baseline_trains_on_smpl_and_scores_as_its_validation_did(cli, release, rendered, tmp_path):
@@ -120,5 +124,5 @@ def test_the_baseline_trains_on_smpl_and_scores_as_its_validation_did(cli, relea
     assert torch.equal(inside.joints, estimator(*frame).joints)
     write_you2me(Path("data/you2me"), rendered)
     assert "Frames: 5" in cli("eval", "--data", "you2me").out
-    assert cli("eval", "--data", "egobody", "--root", rendered, ok=False).fails_with("one body model")
+    assert cli("eval", "--data", "egobody", "--root", rendered, ok=False).fails_with("labels' body model")
     assert cli("train", "stage=depth", "data=egobody", *overrides, ok=False).fails_with("cannot train on egobody")

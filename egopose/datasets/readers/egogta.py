@@ -77,16 +77,11 @@ class EgoGtaReader(Reader[Options]):
                 )
 
     def _files(self, images: dict[int, Path], folder: Path, pattern: str | None, option: str) -> dict[int, Path]:
-        """A label may be absent, as its archive can be; a folder of it that fits no image means a wrong guess."""
         if pattern is None:
             return {}
         offset = self.options.pose_offset if option == "pose_file" else 0
         names = {n: pattern.replace("{stem}", f.stem).replace("{number}", str(n + offset)) for n, f in images.items()}
-        files = {number: folder / name for number, name in names.items() if (folder / name).is_file()}
-        top = folder / pattern.partition("{")[0].rpartition("/")[0]
-        if names and not files and top.is_dir() and (entry := next(top.iterdir(), None)):
-            raise layouts.mismatch(folder, option, next(iter(names.values())), str(entry.relative_to(folder)))
-        return files
+        return layouts.label_files(folder, names, pattern, option)
 
     def _pose(self, file: Path | None) -> np.ndarray | str:
         try:

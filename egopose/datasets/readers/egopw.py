@@ -32,9 +32,7 @@ class EgoPwReader[AnyOptions: Options](Reader[AnyOptions]):
     def find_sequences(self, root: Path | None = None) -> dict[str, Path]:
         labels = self.options.labels
         what = f"<actor>/<sequence>/{labels}"
-        return layouts.by_name(
-            layouts.find_folders(root or self.root, lambda f: (f / labels).is_file(), what), sequence_name
-        )
+        return layouts.by_name(layouts.find_sequences(root or self.root, labels, what), sequence_name)
 
     def filmed_folders(self) -> list[Path]:
         return list(self.folders.values())

@@ -36,7 +36,7 @@ class SceneEgoReader(Reader[Options]):
     options_type = Options
 
     def open(self) -> None:
-        folders = layouts.find_folders(self.root, lambda f: (f / "syn.json").is_file(), "sequences with a syn.json")
+        folders = layouts.find_sequences(self.root, "syn.json", "sequences with a syn.json")
         self.camera = layouts.camera_of(folders, self.options.camera, "sceneego")
         # The two downloads use the same names for different recordings.
         train, test = (layouts.by_name([f for f in folders if self._side(f) == side]) for side in ("train", "test"))
@@ -64,7 +64,7 @@ class SceneEgoReader(Reader[Options]):
                     yield FrameRef(folder.name, number, images[number], pose, scene_depth=depth)
 
     def _image_number(self, entry: dict[str, Any], start: _Synchronisation, split: Split) -> int | None:
-        if entry.get("ext_id") is None:
+        if entry.get("ext_id") is None or entry["ext_id"] != entry["ext_id"]:  # NaN
             return None
         elapsed = int(entry["ext_id"]) - start.ext
         if not (self.options.drift_correction and split == "test"):

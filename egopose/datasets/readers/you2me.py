@@ -62,15 +62,23 @@ class You2MeReader(InteracteeReader[Options]):
         found = layouts.find_folders(self.root, lambda f: (f / "synchronized/frames").is_dir(), "synchronized/frames")
         self.folders = layouts.by_name(found)
         self.camera = self._camera((227, 227))
+        if unknown := set(self.options.interactee) - set(self.folders):
+            raise layouts.mismatch(self.root, "interactee", f"a sequence {min(unknown)!r}", ", ".join(self.folders))
 
     def list_frames(self, split: Split, skipped: Counter[str]) -> Iterator[FrameRef]:
         for name, folder in self.folders.items():
-            for number, image in layouts.numbered_images(folder / "synchronized/frames").items():
+            images = layouts.numbered_images(folder / "synchronized/frames")
+            if not (folder / "synchronized/gt-skeletons").is_dir():
+                pattern = self.options.kinect_file
+                names = {number: pattern.replace("{number}", str(number)) for number in images}
+                layouts.label_files(folder / "synchronized", names, pattern, "kinect_file")
+            for number, image in images.items():
                 joints = self._joints(folder / "synchronized", name, number)
                 file = folder / "features/openpose/output_json" / f"{image.stem}_keypoints.json"
                 people = [p for p in (read_openpose(file) if file.is_file() else ()) if shows_interactee(p)]
                 if isinstance(joints, str) or not people:
-                    skipped[joints if isinstance(joints, str) else "the interactee out of view"] += 1
+                    unseen = "the interactee out of view" if file.is_file() else "no OpenPose file"
+                    skipped[joints if isinstance(joints, str) else unseen] += 1
                     continue
                 body = np.full((len(BODY_JOINTS), 3), np.nan, np.float32)
                 body[indices(*JOINTS)] = joints
