@@ -108,8 +108,8 @@ def evaluate(
     for name, value in (about | {"frames": f"{len(scores.frames):,}{skipped}"}).items():
         print(f"{name.capitalize()}: {value}")
     for count in sorted(set(summary["frames_scored"].values()) - {len(scores.frames)}):
-        metrics = ", ".join(name for name, scored in summary["frames_scored"].items() if scored == count)
-        print(f"Only {count:,} frames have what is needed for {metrics}")
+        partial = ", ".join(name for name, scored in summary["frames_scored"].items() if scored == count)
+        print(f"Only {count:,} frames have what is needed for {partial}")
     for table in report.tables(summary, by or ()):
         show(table)
     if data.lower() == "egobody" and not truth:
