@@ -32,7 +32,10 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 def read_rgb(path: Path) -> Rgb:
     """8-bit RGB, upright by its EXIF tag, whatever the file's depth and channels."""
-    return _read(path, cv2.IMREAD_COLOR_RGB)
+    image = _read(path, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+    if image.dtype not in (np.uint8, np.uint16):
+        raise UnreadableFile(f"{path} holds {image.dtype} values; save it with 8 or 16 bits.")
+    return _in_8_bits(image)
 
 
 def read_shrunk(path: Path, spare: Callable[[tuple[int, int]], float]) -> tuple[Rgb, int]:
@@ -60,8 +63,15 @@ def as_rgb(image: Any) -> Rgb:
         raise EgoposeError(
             f"The image is {array.dtype} with shape {array.shape}; expected uint8 RGB of shape (height, width, 3)."
         )
-    array = (array >> 8).astype(np.uint8) if array.dtype == np.uint16 else array
-    return np.ascontiguousarray(array.repeat(3, 2) if array.shape[2] == 1 else array[..., :3])
+    array = _in_8_bits(array[..., :3])
+    return np.ascontiguousarray(array.repeat(3, 2) if array.shape[2] == 1 else array)
+
+
+def _in_8_bits(image: np.ndarray) -> np.ndarray:
+    """The highest bits in use, since cameras store 10 or 12 in files of 16."""
+    if image.dtype == np.uint8:
+        return image
+    return (image >> max(0, int(image.max()).bit_length() - 8)).astype(np.uint8)
 
 
 def read_raw(path: Path) -> np.ndarray:

@@ -16,7 +16,7 @@ from egopose.evaluation.protocol import Protocol
 from egopose.geometry.camera import roll
 from egopose.geometry.resampling import resample
 from egopose.geometry.skeleton import bone_lengths
-from egopose.io.images import as_rgb, read_rgb
+from egopose.io.images import as_rgb, read_rgb, write_image
 from egopose.synthesis.generator import synthesize
 
 
@@ -209,3 +209,11 @@ def test_a_pil_image_is_taken_as_its_file_would_be(samples):
     for name in ("turned.png", "deep.png"):
         with Image.open(name) as image:
             assert np.array_equal(as_rgb(image), read_rgb(Path(name)))
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_the_unused_bits_of_a_16_bit_image_are_dropped(samples, bits):
+    image = samples[0].image | 128
+    deep = image.astype(np.uint16) << bits - 8
+    write_image(Path("deep.png"), deep)
+    assert np.array_equal(read_rgb(Path("deep.png")), image) and np.array_equal(as_rgb(deep), image)
