@@ -66,4 +66,9 @@ def predict(
         outcome.skipped
     )
     print(f"Frames: {len(outcome.entries):,}{notes}")
+    worn = [entry.array("confidence").mean() for entry in outcome.entries if entry.shows_wearer]
+    if worn and estimator.architecture.scene_input == "own" and (mean := sum(worn) / len(worn)) < 0.5:
+        print(
+            f"The mean confidence is only {mean:.2f}; check --camera, and --rotate if the torso is not at the bottom."
+        )
     print("Wrote", ", ".join(map(str, outcome.written)))

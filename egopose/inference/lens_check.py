@@ -24,7 +24,7 @@ def check_lens(image: Rgb, camera: Camera, subject: object = "The image") -> boo
     if math.hypot(found_u - u, found_v - v) > MAX_OFFSET * circle.radius:
         raise EgoposeError(
             f"{subject} does not fit the calibration: its image circle is centred at ({found_u:.0f}, {found_v:.0f}) "
-            f"and the calibration's at ({u:.0f}, {v:.0f}); {_REMEDY}"
+            f"and the calibration's at ({u:.0f}, {v:.0f}). If it is mirrored, undo that; else {_REMEDY}"
         )
     field = 2 * math.degrees(camera.rays(camera.centre + torch.tensor([circle.radius, 0]))[2].acos())
     if not FIELDS_OF_VIEW[0] < field < FIELDS_OF_VIEW[1]:

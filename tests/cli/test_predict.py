@@ -290,3 +290,9 @@ def test_the_bvh_of_a_turned_camera_faces_ahead_and_spans_all_frames(cli, sample
         cli("predict", f"in{quarters}", *PLAIN, *settings, "--overwrite")
         rows.append(np.loadtxt(Path("out/poses.bvh").read_text().split("Frame Time")[1].splitlines()[1:]))
     assert len(rows[0]) == 2 and np.abs(rows[0] - rows[1]).mean() < 1
+
+
+def test_a_run_with_low_confidence_says_so(cli, folder):
+    assert "mean confidence" not in cli("predict", folder, *PLAIN, "--no-pictures").out
+    askew = cli("predict", folder, *PLAIN, "--no-pictures", "--overwrite", "--rotate", 40, "--no-lens-check")
+    assert "mean confidence is only" in askew.out
