@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from rich.table import Table
 
+from egopose.errors import EgoposeError
 from egopose.evaluation.protocol import Protocol
 from egopose.evaluation.report import FORMAT_VERSION, Report, compare, summarise
 from egopose.inference.loading import load
@@ -42,6 +43,8 @@ def row_config(row: Row, overrides: Sequence[str]) -> TrainConfig:
 
 def run_ablation(overrides: Sequence[str], protocol: Protocol) -> Report:
     """Train whichever stages no earlier run has, and score every row."""
+    if "heatmap" not in compose_config(overrides).model.parts:
+        raise EgoposeError("The ablation varies the paper's networks; run it with model=small or model=paper.")
     configs = {row: row_config(row, overrides) for row in ROWS}
     protocol.reader.index(protocol.split)  # a mistake in the test data shows before the training
     models, scores = {}, {}

@@ -24,10 +24,13 @@ def ablation(
     if json:
         require_replaceable(json)
     trained_on = compose_config(overrides or []).data
-    if data or root or option:
-        reader = options.open_data(data or trained_on.name, root, option)
+    name = data or trained_on.name
+    if name.lower() == trained_on.name.lower() and (root or trained_on.root).resolve() == trained_on.root.resolve():
+        # The training's options say which sequences it held out.
+        given = options.key_values(option, "--option")
+        reader = open_dataset(trained_on.name, trained_on.root, trained_on.options | given)
     else:
-        reader = open_dataset(trained_on.name, trained_on.root, trained_on.options)
+        reader = options.open_data(name, root, option)
     metrics = ("mpjpe",) * reader.joints_in_camera_frame + ("pa_mpjpe", "ba_mpjpe")
     report = run_ablation(overrides or [], Protocol(reader, split.value, metrics))
     print(f"Millimetres on the {split} split of {reader.name} ({reader.root}), in float32.")
