@@ -54,7 +54,7 @@ def evaluate(
 ) -> None:
     """Score a model on a data set, or a file of poses against the truth."""
     from egopose.evaluation import report
-    from egopose.evaluation.files import evaluate_files
+    from egopose.evaluation.files import evaluate_files, require_one_order
     from egopose.evaluation.scores import metric_names
     from egopose.io.records import write_json
     from egopose.terminal import show
@@ -77,6 +77,8 @@ def evaluate(
         metrics = metric_names(metric or [])
         scores = evaluate_files(predictions, truth, metrics)
         about = {"predictions": str(predictions), "truth": str(truth)}
+        if compare:
+            require_one_order(predictions, compare, truth)
         other = compare and evaluate_files(compare, truth, metrics)
     else:
         from egopose.datasets.interactee import InteracteeReader

@@ -1,7 +1,6 @@
 """Scoring poses that any method wrote to a file."""
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +19,6 @@ def evaluate_files(predictions: Path, truth: Path, metrics: list[str]) -> Scores
     if others := [name for name in metrics if name not in POSE_METRICS]:
         raise EgoposeError(f"{others[0]} needs a model and a data set; files give {', '.join(POSE_METRICS)}.")
     ours, theirs = _read(predictions), _read(truth)
-    if theirs.frames is None and len(ours.joints) == len(theirs.joints):
-        theirs = replace(theirs, sequences=theirs.sequences or _sequences(ours))
     frames = theirs.frames or [str(row) for row in range(len(theirs.joints))]
     if ours.frames is not None and theirs.frames is not None:
         row_of = {frame: row for row, frame in enumerate(ours.frames)}
@@ -44,9 +41,18 @@ def evaluate_files(predictions: Path, truth: Path, metrics: list[str]) -> Scores
         "no truth": len(ours.joints) - int((rows >= 0).sum()),
         "truth that is not finite": int(((rows >= 0) & ~labelled).sum()),
     }
-    sequences = _sequences(theirs)
+    names, places = _sequences(theirs), kept
+    if not any(names):
+        names, places = _sequences(ours), rows[kept]
     values = score_poses(ours.joints[rows[kept]], theirs.joints[kept], metrics or list(POSE_METRICS))
-    return Scores([frames[n] for n in kept], [sequences[n] for n in kept], values, skipped=+Counter(skipped))
+    return Scores([frames[n] for n in kept], [names[n] for n in places], values, skipped=+Counter(skipped))
+
+
+def require_one_order(first: Path, second: Path, truth: Path) -> None:
+    """A truth without `frames` is joined row by row, which can suit only one order."""
+    ours, theirs, true = (read_joints(path).frames for path in (first, second, truth))
+    if true is None and ours and theirs and ours != theirs:
+        raise EgoposeError(f"{first} and {second} differ in their `frames`; give {truth} `frames` to join them on.")
 
 
 def _sequences(stored: StoredJoints) -> list[str]:

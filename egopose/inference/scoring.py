@@ -15,6 +15,7 @@ from egopose.evaluation.scores import Scores
 from egopose.inference.interactee import InteracteeEstimator
 from egopose.inference.loading import describe, load
 from egopose.models.folder import CARD, newest
+from egopose.networks.registry import ignores_height
 
 CHECKPOINTS = Path("checkpoints")
 
@@ -43,13 +44,15 @@ def score_wearer(
             for n in range(processes)
         )
         measured = dict(ChainMap(*shares))
+    architecture, unused = estimator.architecture, ", but this model takes none"
+    no_height = "pose" not in architecture.parts or ignores_height(architecture.parts["pose"].network)
     about = {
         "model": describe(estimator),
         "precision": estimator.engine.name,
         **_data(protocol),
         "camera": "the data set's",
-        "scene": protocol.scene,
-        "height": "given" if protocol.gives_height else "not given",
+        "scene": protocol.scene + unused * (protocol.scene != "predicted" and architecture.scene_input == "none"),
+        "height": "given" + unused * no_height if protocol.gives_height else "not given",
     }
     return protocol.collect(measured, estimator.model.card.mean_pose), about
 

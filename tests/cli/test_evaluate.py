@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from egopose import JOINT_NAMES
+from egopose import JOINT_NAMES, EgoposeError
+from tests.datasets import trees
 from tests.training.shortcuts import quick, train
 
 POSES = np.random.default_rng(0).normal(0, 0.3, (6, 15, 3))
@@ -90,3 +91,23 @@ def test_files_lend_their_sequences_and_say_what_they_share(cli):
     cli("eval", *FILES, "--json", "r.json", "--compare", "few.npz")
     assert report()["comparison"]["mpjpe"]["frames"] == 4
     assert cli("eval", *FILES, "--limit", 3, ok=False).fails_with("--limit", "no effect")
+
+
+def test_the_ablation_keeps_the_trainings_options_for_its_own_data(cli, samples, monkeypatch):
+    def held_out(overrides, protocol):
+        raise EgoposeError(str({frame.sequence for frame in protocol.reader.index("val").frames}))
+
+    trees.sceneego(Path("elsewhere"), samples)
+    monkeypatch.setattr("egopose.ablation.run_ablation", held_out)
+    for name in ("diogo1", "jian1"):
+        overrides = "data=sceneego", "data.root=elsewhere", f"+data.options.validation_sequences=[{name}]"
+        assert cli("ablation", *overrides, "--data", "sceneego", ok=False).fails_with(name)
+
+
+def test_files_in_two_orders_are_not_compared_on_a_truth_without_names(cli, samples):
+    joints, names = np.array([sample.joints for sample in samples[:4]]), list("abcd")
+    np.savez("truth.npz", joints=joints)
+    np.savez("a.npz", joints=joints, frames=names)
+    np.savez("b.npz", joints=joints[::-1], frames=names[::-1])
+    command = "eval", "--predictions", "a.npz", "--truth", "truth.npz", "--compare", "b.npz"
+    assert cli(*command, ok=False).fails_with("differ in their `frames`")
