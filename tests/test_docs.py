@@ -70,7 +70,9 @@ def test_the_camera_tutorial_runs(cli, samples, bundled):
 
 
 def test_the_extension_example_runs(cli, synthetic, tmp_path, monkeypatch):
-    Path("my_ideas.py").write_text(blocks("extending.md", "python")[0])
+    """With two more lines that users' networks have: a trial pass, and a layer under two names."""
+    habits = "self.encoder(torch.zeros(2, 3, 32, 32)).pop().sum().item(); self.same = self.head\n\n    def forward"
+    Path("my_ideas.py").write_text(blocks("extending.md", "python")[0].replace("def forward", f"    {habits}"))
     Path("configs/experiment").mkdir(parents=True)
     Path("configs/experiment/mine.yaml").write_text(blocks("extending.md", "yaml")[0])
     # What installing the package would leave.

@@ -67,8 +67,9 @@ def print_figures(figures: Mapping[str, Any]) -> None:
 
 def open_data(name: str, root: Path | None, options: list[str] | None) -> Any:
     """The default synthetic sets render on first use."""
-    from egopose.datasets.registry import open_dataset
+    from egopose.datasets.registry import BUILT_IN, open_dataset
 
     settings: dict[str, Any] = {"synthetic": True, "egobody_synthetic": {}}
-    render = {"render": settings[name.lower()]} if name.lower() in settings and root is None else {}
-    return open_dataset(name.lower(), root, render | key_values(options, "--option"))
+    name = name.lower() if name.lower() in BUILT_IN else name
+    render = {"render": settings[name]} if name in settings and root is None else {}
+    return open_dataset(name, root, render | key_values(options, "--option"))

@@ -81,9 +81,9 @@ def save_model(
     checksums = {}
     for name in architecture.parts:
         file = path / f"{name}.safetensors"
-        write_bytes(
-            file, safetensors.torch.save({key: value.cpu().contiguous() for key, value in states[name].items()})
-        )
+        # Copies, since safetensors refuses the shared weights that a user's network may have.
+        copies = {key: value.cpu().contiguous().clone() for key, value in states[name].items()}
+        write_bytes(file, safetensors.torch.save(copies))
         checksums[name] = sha256(file)
     card = Card.model_validate(
         {

@@ -20,8 +20,14 @@ class Backbone(Graph):
         if ":" in name or not timm.is_model(name):
             raise ValueError(f"{name!r} is not the name of a timm model")
         self.name, self.options = name, options
-        self.trunk = self._create(pretrained=False)
-        self.channels: list[int] = self.trunk.feature_info.channels()  # type: ignore[union-attr, operator]
+        try:
+            self.trunk = self._create(pretrained=False)
+        except (RuntimeError, IndexError, AssertionError) as error:
+            raise ValueError(f"timm cannot make a feature pyramid of {name!r} ({error})") from None
+        features: Any = self.trunk.feature_info
+        if features.reduction() != [4, 8, 16, 32] or getattr(self.trunk, "output_fmt", "NCHW") != "NCHW":
+            raise ValueError(f"{name!r} gives no channels-first maps at strides 4, 8, 16 and 32")
+        self.channels: list[int] = features.channels()
 
     def forward(self, images: Images) -> list[Tensor]:
         return self.trunk(images)
@@ -31,4 +37,6 @@ class Backbone(Graph):
         self.trunk.load_state_dict(self._create(pretrained=True).state_dict())
 
     def _create(self, pretrained: bool) -> nn.Module:
-        return timm.create_model(self.name, pretrained, features_only=True, out_indices=(1, 2, 3, 4), **self.options)
+        return timm.create_model(
+            self.name, pretrained, features_only=True, out_indices=(-4, -3, -2, -1), **self.options
+        )

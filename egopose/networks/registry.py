@@ -24,6 +24,10 @@ _BUILT_IN = {
 }
 
 
+def ignores_height(name: str) -> bool:
+    return name in _BUILT_IN and name != "realtime"
+
+
 def build_network(name: str, settings: Mapping[str, Any]) -> nn.Module:
     network = find_class("egopose.networks", _BUILT_IN, name, "network")
     try:
@@ -35,6 +39,8 @@ def build_network(name: str, settings: Mapping[str, Any]) -> nn.Module:
 
 def build_unfilled(name: str, settings: Mapping[str, Any]) -> nn.Module:
     """With parameters that have shapes but no memory, for weights that are about to be assigned."""
+    if name not in _BUILT_IN:  # a user's constructor may compute with its parameters
+        return build_network(name, settings)
 
     def without_memory(module: nn.Module, key: str, parameter: nn.Parameter) -> Any:
         return nn.Parameter(parameter.to("meta"), parameter.requires_grad)

@@ -17,6 +17,7 @@ from pytorch_lightning.plugins import TorchCheckpointIO
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from timm.layers import convert_sync_batchnorm
 
+from egopose.errors import EgoposeError
 from egopose.io.files import write_bytes
 from egopose.memory import keep_freed_memory
 from egopose.networks.rewrites import apply_rewrites
@@ -42,6 +43,25 @@ class _CheckpointBetweenSteps(ModelCheckpoint):
     def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
         if (batch_idx + 1) % trainer.accumulate_grad_batches == 0:
             super().on_train_batch_end(trainer, pl_module, outputs, batch, batch_idx)
+
+
+class _SeedEachStep(Callback):
+    """So that dropout draws the same in a resumed run."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def on_train_batch_start(self, trainer: Trainer, pl_module: Any, batch: Any, batch_idx: int) -> None:
+        if batch_idx % trainer.accumulate_grad_batches == 0:
+            torch.manual_seed(hash((self.seed, trainer.global_rank, trainer.global_step)) % 2**32)
+
+
+def require_devices(settings: TrainerConfig) -> None:
+    if not uses_cuda(settings) and (settings.accelerator in ("cuda", "gpu") or isinstance(settings.devices, list)):
+        raise EgoposeError(
+            "trainer.accelerator or the list in trainer.devices asks for a CUDA GPU, and none is in use; "
+            "leave them out, or check the driver."
+        )
 
 
 def uses_cuda(settings: TrainerConfig) -> bool:
@@ -91,6 +111,7 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
         logging.getLogger(library).setLevel(logging.WARNING)
     callbacks: list[Callback] = [
         Report(folder),
+        _SeedEachStep(config.seed),
         LearningRateMonitor(),
         _CheckpointBetweenSteps(
             folder,

@@ -9,7 +9,6 @@ import json
 from typing import Any
 
 import numpy as np
-import torch
 
 from egopose.datasets.cache import FrameCache
 from egopose.datasets.datamodule import Source
@@ -21,9 +20,10 @@ from egopose.io.calibration import StoredCamera
 from egopose.io.files import one_at_a_time
 from egopose.models.folder import CARD, ModelFolder
 from egopose.networks.baselines import MeanPose
-from egopose.networks.registry import build_network
+from egopose.networks.registry import build_unfilled
 from egopose.terminal import say
 from egopose.training.config import DataConfig, StageName, TrainConfig
+from egopose.training.fitting import require_devices
 from egopose.training.run import Run
 from egopose.training.stages import STAGES
 
@@ -45,6 +45,7 @@ class _Planner:
         if name == "all":
             name = "finetune" if self.config.recipes["finetune"].steps else "pose"
         order = self._in_order(name)
+        require_devices(self.config.trainer)
         # Mistakes in late stages show now, not after hours of training.
         for stage in order:
             self._check(stage)
@@ -65,8 +66,9 @@ class _Planner:
         part = STAGES[name].needs(model).trains
         if part not in model.parts:
             raise EgoposeError(f"model={model.name} has no {part} part; its parts are {', '.join(model.parts)}.")
-        with torch.device("meta"):
-            network = build_network(model.parts[part].network, model.parts[part].settings)
+        network = build_unfilled(model.parts[part].network, model.parts[part].settings)
+        if part == "pose" and "heatmap" in model.parts and not hasattr(network, "heatmap"):
+            raise EgoposeError("The pose network has no heatmap submodule to pre-train; pass ~model.parts.heatmap.")
         if not recipe.steps and not isinstance(network, MeanPose):
             raise EgoposeError(f"recipes.{name}.steps is 0; raise it to train this stage.")
         if recipe.start and name == "finetune":

@@ -52,18 +52,20 @@ FROM_THE_RENDERER = ("data.options.endless=true", "recipes.pose.pool={frames: 4,
 def test_a_resumed_run_ends_with_the_same_weights(synthetic, tmp_path, monkeypatch, model):
     settings = (*model, "trainer.max_steps=5", "trainer.checkpoint_minutes=1e-9", "trainer.accumulate_grad_batches=1")
     unbroken = train(synthetic, tmp_path / "a", *settings)
-    step, steps = Stage.training_step, []
+    step, steps, draws = Stage.training_step, [], []
 
     def failing(self, *arguments):
         steps.append(self.global_step)
         if steps == [0, 1, 2, 3]:
             raise MemoryError
+        draws.append(float(torch.rand(())))  # as dropout would
         return step(self, *arguments)
 
     monkeypatch.setattr(Stage, "training_step", failing)
     with pytest.raises(MemoryError):
         train(synthetic, tmp_path / "b", *settings)
     assert train(synthetic, tmp_path / "b", *settings).card.checksums == unbroken.card.checksums
+    assert len(set(draws)) == 5
     assert steps == [0, 1, 2, 3, 3, 4]
 
 
