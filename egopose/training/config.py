@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn, Self
 
 from hydra import compose, initialize_config_dir
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import InterpolationResolutionError, OmegaConfBaseException
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from egopose.datasets.augmentation import Augmentation
 from egopose.datasets.pool import Pool
@@ -30,6 +30,12 @@ class Optimiser(Record):
     lr_by_prefix: dict[str, NonNegativeFloat] | None = None
     """Other rates for parameters whose names start so, with / for each dot. The longest prefix wins; 0 freezes."""
     schedule: Literal["constant", "warm", "cosine", "step", "poly"] = "constant"
+
+    @model_validator(mode="after")
+    def _momentum_is_used(self) -> Self:
+        if self.momentum and self.name != "sgd":
+            raise ValueError(f"only sgd takes a momentum; set it to 0 for {self.name}")
+        return self
 
 
 class Recipe(Record):

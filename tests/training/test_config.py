@@ -62,6 +62,8 @@ def test_every_experiment_resolves(name):
         ("stage=inpaint", "inpainting"),
         ("recipes.pose.batch_size=0", "batch_size"),
         ("+model.parts.pose.settings.sides=2", "sides"),
+        ("recipes.pose.optimizer.momentum=0.5", "only sgd"),
+        ("model.parts.depth.settings.backbone=vit_tiny_patch16_224", "strides"),
         ("pose", "key=value"),
         ("seed=1,2", "seed=1,2"),
         ("trainer.devices=[0,", "key=value"),
