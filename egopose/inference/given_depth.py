@@ -10,6 +10,8 @@ from egopose.io.images import DepthMap
 MAX_HOLES = 0.05
 # The map shows the wearer if a quarter of their mask is nearer than this share of the model's own scene.
 WEARER_RATIO = 0.45
+# Of the scene. A map that covers less shows only what is nearest, which gives a worse scale than the model's own.
+MIN_COVERAGE = 0.3
 # Both in widths of the map.
 _MASK_MARGIN = 0.02
 _REACH = 0.03
@@ -21,10 +23,12 @@ def without_wearer_or_holes(
     """None if `given` is sound. Else its gaps take the shape of the model's `own` scene, at the scale around them."""
     known, mask = (given > 0) & seen, mask & seen
     ratios = np.log(given / own, where=known, out=np.zeros_like(own))
-    margin = 2 * round(_MASK_MARGIN * len(mask)) + 1
-    kept = known & (cv2.dilate(mask.view(np.uint8), np.ones((margin, margin), np.uint8)) == 0)
-    if not kept.any() or not mask.any():
+    scene = seen & ~_grown(mask, _MASK_MARGIN)
+    kept = known & scene
+    if not scene.any() or not mask.any():
         return None
+    if _grown(kept, _REACH)[scene].mean() < MIN_COVERAGE:
+        return own * seen
     usual = np.median(ratios[kept])
     has_holes = 1 - known[mask].mean() > MAX_HOLES
     if not has_holes and np.quantile(ratios[known & mask], 0.25) - usual > np.log(WEARER_RATIO):
@@ -34,3 +38,8 @@ def without_wearer_or_holes(
         for values in ((ratios - usual) * kept, kept)
     )
     return np.where(kept, given, own * np.exp(usual + total / (weight + 1e-3)) * seen)
+
+
+def _grown(region: np.ndarray, share_of_width: float) -> np.ndarray:
+    side = 2 * round(share_of_width * len(region)) + 1
+    return cv2.dilate(region.view(np.uint8), np.ones((side, side), np.uint8)) > 0

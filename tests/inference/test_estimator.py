@@ -136,6 +136,8 @@ def test_a_depth_cameras_map_serves_nearly_as_well_as_the_scene(bundled, samples
     clean = errors(lambda n, s: s.scene_depth)
     assert errors(lambda n, s: s.depth_with_body).mean() < clean.mean() + 15
     assert errors(lambda n, s: s.scene_depth * (s.mask == 0)).mean() < clean.mean() + 15
+    alone = errors(lambda n, s: None).mean()
+    assert errors(lambda n, s: s.depth_with_body * (s.mask > 0)).mean() < alone + 5
     mixed = errors(lambda n, s: s.scene_depth if n else s.depth_with_body)
     assert mixed[1:] == pytest.approx(clean[1:], abs=0.01)
 
