@@ -83,6 +83,12 @@ def _frames(footage: Footage, limit: int) -> Iterator[Rgb]:
         except UnreadableFile as error:
             say(f"Skipping a frame: {error}")
             continue
+        if footage.wanted_size not in (None, image_size(image)):
+            raise EgoposeError(
+                "{} gives {}×{}, not the size asked for; choose one that it has.".format(
+                    footage.name, *image_size(image)
+                )
+            )
         if (size := size or image_size(image)) != image_size(image):
             raise EgoposeError(
                 "{} is {}×{} and the frames before it {}×{}; use one size.".format(shot.name, *image_size(image), *size)

@@ -37,6 +37,8 @@ class Footage:
     """Of footage that is one file."""
     files: Sequence[Path] = ()
     """Of footage that is images."""
+    wanted_size: Size | None = None
+    """Of a live camera, which may give another."""
     timed = True
     repeatable = True
 
@@ -111,7 +113,7 @@ class _Live(Footage):
     repeatable = False
 
     def __init__(self, index: int, size: Size | None) -> None:
-        self.index, self.size, self.name = index, size, f"camera:{index}"
+        self.index, self.wanted_size, self.name = index, size, f"camera:{index}"
         self._failure: str | None = None
 
     def damage(self) -> str | None:
@@ -122,11 +124,11 @@ class _Live(Footage):
         try:
             if not capture.isOpened():
                 raise EgoposeError(f"{self.name} cannot be opened; check that it is attached and not in use.")
-            if self.size:  # or OpenCV would take 640×480, whatever was calibrated
+            if self.wanted_size:  # or OpenCV would take 640×480, whatever was calibrated
                 # Uncompressed, USB 2 carries only a few large frames a second.
                 capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
-                capture.set(cv2.CAP_PROP_FRAME_WIDTH, self.size[0])
-                capture.set(cv2.CAP_PROP_FRAME_HEIGHT, self.size[1])
+                capture.set(cv2.CAP_PROP_FRAME_WIDTH, self.wanted_size[0])
+                capture.set(cv2.CAP_PROP_FRAME_HEIGHT, self.wanted_size[1])
             capture.set(cv2.CAP_PROP_BUFFERSIZE, 1)  # the newest frame, not a queue of old ones
             start = time.monotonic()
             for number in count():

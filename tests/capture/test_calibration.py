@@ -84,6 +84,7 @@ def test_ctrl_c_ends_a_live_calibration(cli, monkeypatch):
     monkeypatch.setattr(cv2, "VideoCapture", Webcam)
     command = "calibrate", "camera:0", "--board", "9x6", "--out", "lens.json"
     assert cli(*command, ok=False).fails_with("--size")
+    assert cli(*command, "--size", "1920x1080", ok=False).fails_with("gives 640×512")
     cli(*command, "--size", "640x512")
     assert settings[cv2.CAP_PROP_FRAME_WIDTH] == 640
     assert (FisheyeCamera.from_file("lens.json").centre - wide_lens(0.5).centre).norm() < 1
