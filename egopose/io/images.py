@@ -68,10 +68,11 @@ def as_rgb(image: Any) -> Rgb:
 
 
 def _in_8_bits(image: np.ndarray) -> np.ndarray:
-    """The highest bits in use, since cameras store 10 or 12 in files of 16."""
+    """Cameras store 10 or 12 bits in files of 16, which would else look black."""
     if image.dtype == np.uint8:
         return image
-    return (image >> max(0, int(image.max()).bit_length() - 8)).astype(np.uint8)
+    used = int(image.max()).bit_length()
+    return (image >> next(bits - 8 for bits in (10, 12, 16) if used <= bits)).astype(np.uint8)
 
 
 def read_raw(path: Path) -> np.ndarray:
