@@ -53,10 +53,10 @@ def find_folders(root: Path, matches: Callable[[Path], bool], what: str) -> list
 def find_sequences(root: Path, needed: str, what: str) -> list[Path]:
     """Folders with the file `needed`. One with only its images is refused, or a split would shrink unseen."""
     found = find_folders(root, lambda folder: (folder / needed).is_file(), what)
-    for parent in dict.fromkeys(folder.parent for folder in found if folder != root.resolve()):
-        for folder in list_folders(parent):
-            if (folder / "imgs").is_dir() and not (folder / needed).is_file():
-                raise EgoposeError(f"{folder} has images but no {needed}; unpack it again, or move it away.")
+    depths = {len(folder.parts) for folder in found}
+    for folder in folders_below(root.resolve(), lambda folder: (folder / "imgs").is_dir()):
+        if len(folder.parts) in depths and not (folder / needed).is_file():
+            raise EgoposeError(f"{folder} has images but no {needed}; unpack it again, or move it away.")
     return found
 
 

@@ -51,7 +51,7 @@ def evaluate_files(predictions: Path, truth: Path, metrics: list[str]) -> Scores
 def require_one_order(first: Path, second: Path, truth: Path) -> None:
     """A truth without `frames` is joined row by row, which can suit only one order."""
     ours, theirs, true = (read_joints(path).frames for path in (first, second, truth))
-    if true is None and ours and theirs and ours != theirs:
+    if true is None and ours and theirs and ours != theirs and set(ours) & set(theirs):
         raise EgoposeError(f"{first} and {second} differ in their `frames`; give {truth} `frames` to join them on.")
 
 

@@ -225,7 +225,7 @@ def test_data_check_finds_overlap_odd_bones_and_damage(cli, samples, tmp_path):
 def test_a_sequence_that_lacks_its_labels_is_not_passed_over(roots, name, file):
     root = shutil.copytree(roots[name], Path("copy"))
     sequence = next(root.glob(f"**/{file}")).parent
-    (shutil.copytree(sequence, sequence.with_name("other")) / file).unlink()
+    (shutil.copytree(sequence, sequence.parent.with_name("someone") / "other") / file).unlink()
     with pytest.raises(EgoposeError, match=f"other has images but no {file}"):
         open_dataset(name, root)
 
