@@ -15,6 +15,7 @@ from egopose.geometry.camera import Camera, Size, as_doubles
 AXIS_BLEND = 1e-3
 WIDEST_FIT = math.radians(120)
 FITTED_TERMS = 11
+FIT_TOLERANCE = math.radians(0.1)
 
 
 class FisheyeCamera(Camera):
@@ -53,11 +54,11 @@ class FisheyeCamera(Camera):
         if usable.sum() < 50 or not 0.5 < matrix[1, 1] / focal < 2:
             raise ValueError("its focal lengths and distortion describe no lens")
         angles, radii = angles[usable], radii[usable]
-        # Weighted so that the residual is an angle. The linear term stays zero, as in OCamCalib.
-        powers = np.array([0, *range(2, FITTED_TERMS)])
-        weights = np.sin(angles) ** 2 / radii
-        design = (radii[:, None] / radii[-1]) ** powers * weights[:, None]
-        to_world = np.linalg.lstsq(design, -radii / np.tan(angles) * weights)[0] / radii[-1] ** powers
+        to_world, error = _fit_to_world(angles, radii)
+        # Past the field that was calibrated, a model may swing so that no polynomial follows it.
+        while error > FIT_TOLERANCE and angles[-1] > math.pi / 2:
+            angles, radii = angles[:-5], radii[:-5]
+            to_world, error = _fit_to_world(angles, radii)
         to_camera = np.polynomial.Polynomial.fit(angles - math.pi / 2, radii, FITTED_TERMS - 1).convert().coef
         lens = [to_world[0], 0.0, *to_world[1:], *to_camera]
         return cls(size, *as_doubles(centre, (matrix / focal).tolist(), lens, angles[-1]))
@@ -88,6 +89,15 @@ class FisheyeCamera(Camera):
         angles = cls._angle(lens, radii)
         agree = (cls._radius(lens, angles) - radii).abs() < 0.002 * min(size)
         return (angles * agree.cumprod(0)).max()
+
+
+def _fit_to_world(angles: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, float]:
+    """The terms but for the linear one, which stays zero as in OCamCalib, and the largest error as an angle."""
+    powers = np.array([0, *range(2, FITTED_TERMS)])
+    weights = np.sin(angles) ** 2 / radii
+    design, wanted = (radii[:, None] / radii[-1]) ** powers * weights[:, None], -radii / np.tan(angles) * weights
+    terms = np.linalg.lstsq(design, wanted)[0]
+    return terms / radii[-1] ** powers, float(np.abs(design @ terms - wanted).max())
 
 
 def odd_polynomial(angle: np.ndarray, terms: Sequence[float] | np.ndarray) -> np.ndarray:

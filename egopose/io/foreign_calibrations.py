@@ -48,8 +48,9 @@ class _Kalibr(_Finite):
 
 def read_yaml(path: Path) -> Any:
     """Every value as text, which leaves OpenCV's tags harmless. Its first line is not valid YAML."""
+    text = re.sub(r"(?im)^\s*%YAML.*", "", read_text(path, MEBIBYTE))
     try:
-        return yaml.load(re.sub(r"(?im)^\s*%YAML.*", "", read_text(path, MEBIBYTE // 16)), yaml.BaseLoader)
+        return next(yaml.load_all(text, yaml.BaseLoader), None)  # a ROS topic's echo ends in ---
     except (yaml.YAMLError, RecursionError) as error:
         cause = getattr(error, "problem", None) or "too deeply nested"
         raise EgoposeError(f"{path} is not valid YAML ({cause}); it may be cut off, so copy it again.") from None
@@ -79,6 +80,8 @@ def foreign_camera(content: Any, path: Path) -> FisheyeCamera:
     )
     file = validate(_OpenCv, values, f"{path} is no calibration that egopose knows")
     fx, skew, u, _, fy, v = file.camera_matrix[:6]
+    if any(file.camera_matrix[6:8]):
+        raise EgoposeError(f"{path}: the camera matrix must end in the row 0, 0, 1; it may need transposing.")
     model = _named_model(keyed)
     radius = _kannala_brandt(model or "fisheye", file.distortion, path)
     if model is None and max(file.size) < fx * _NARROWEST_FISHEYE:

@@ -131,3 +131,16 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(name, place, length
         assert name in str(error)
     else:
         assert np.isfinite(pixels(camera)).all()
+
+
+def test_a_lens_whose_polynomial_swings_past_its_field_still_inverts():
+    """The file is as a ROS topic's echo, and longer than most."""
+    matrix, terms = [285.7, 0, 424, 0, 285.8, 400, 0, 0, 1], [-0.007, 0.0435, -0.0411, 0.0077]
+    text = f"width: 848\nheight: 800\nK: {matrix}\nD: {terms}\n# {'x' * 100_000}\n---\n"
+    Path("lens.yaml").write_text(text)
+    camera, angles = FisheyeCamera.from_file("lens.yaml"), torch.linspace(0.01, 1.55, 50, dtype=torch.float64)
+    rays = torch.stack([angles.sin(), 0 * angles, angles.cos()], 1)
+    assert camera.sees(rays).all() and (camera.rays(camera.project(rays)) - rays).norm(dim=1).max() < 1e-3
+    Path("lens.yaml").write_text(text.replace(str(matrix), str(np.reshape(matrix, (3, 3)).T.tolist())))
+    with pytest.raises(EgoposeError, match="transposing"):
+        FisheyeCamera.from_file("lens.yaml")
