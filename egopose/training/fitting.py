@@ -10,10 +10,12 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+import joblib
 import torch
 from pytorch_lightning import Callback, LightningDataModule, Trainer
 from pytorch_lightning.callbacks import LearningRateMonitor, ModelCheckpoint, RichProgressBar
 from pytorch_lightning.plugins import TorchCheckpointIO
+from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from timm.layers import convert_sync_batchnorm
 
@@ -24,7 +26,7 @@ from egopose.networks.rewrites import apply_rewrites
 from egopose.terminal import console, say
 from egopose.training.config import TrainConfig, TrainerConfig
 from egopose.training.cpu import has_bfloat16, sound_convolutions
-from egopose.training.logging import Report, build_loggers, close_loggers, validation_metrics
+from egopose.training.logging import Report, build_loggers, close_loggers, is_first_process, validation_metrics
 from egopose.training.stages.base import Stage
 
 RESUME_FILE = "last.ckpt"
@@ -57,6 +59,11 @@ class _SeedEachStep(Callback):
 
 
 def require_devices(settings: TrainerConfig) -> None:
+    if not _several_processes(settings) and not is_first_process():
+        raise EgoposeError(
+            "This is a later task of a job that trains on one device, and it would save nothing; "
+            "raise trainer.devices or trainer.num_nodes, or start one task."
+        )
     if not uses_cuda(settings) and (settings.accelerator in ("cuda", "gpu") or isinstance(settings.devices, list)):
         raise EgoposeError(
             "trainer.accelerator or the list in trainer.devices asks for a CUDA GPU, and none is in use; "
@@ -88,7 +95,7 @@ def choose_workers(settings: TrainerConfig) -> int:
     """On a CPU the network needs every core."""
     if settings.workers is not None:
         return settings.workers
-    return min(8, (os.cpu_count() or 1) // torch.cuda.device_count()) if uses_cuda(settings) else 0
+    return min(8, joblib.cpu_count() // torch.cuda.device_count()) if uses_cuda(settings) else 0
 
 
 def compiled(losses: Callable[..., Any], settings: TrainerConfig) -> Callable[..., Any]:
@@ -128,6 +135,8 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
         say(f"Resuming from {checkpoint}")
     if settings.compile:  # validation is too short to repay a compilation of its own
         stage.losses = compiled(stage.losses, settings)  # type: ignore[method-assign]
+    # As under `sbatch -n 4`, which Lightning would refuse even for one process.
+    spare_tasks = not _several_processes(settings) and os.environ.get("SLURM_NTASKS", "1") != "1"
     with warnings.catch_warnings(), accelerated(stage):
         if _several_processes(settings) and uses_cuda(settings):  # PyTorch synchronises batch norm only on GPUs
             # Lightning's own conversion would drop the activations that timm keeps in its norms.
@@ -155,7 +164,7 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
             enable_model_summary=False,
             logger=loggers,
             callbacks=callbacks,
-            plugins=[_AtomicCheckpoints()],
+            plugins=[_AtomicCheckpoints(), *[LightningEnvironment()] * spare_tasks],
         )
         try:
             trainer.fit(

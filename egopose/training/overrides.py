@@ -30,6 +30,8 @@ def _quoted_if_text(override: str) -> str:
     is_text = key.lstrip("+~").rpartition(".")[2] in _TEXT_KEYS
     if not value or (not is_text and value[0] in "[{'\""):
         return override
+    if is_text and "\\" in value and value[0] not in "'\"":  # Hydra would halve the \\ of a network path
+        return f"{key}={quoted(value)}"
     with suppress(HydraException):
         (parsed,) = OverridesParser.create().parse_overrides([override])
         if not is_text or isinstance(parsed.value(), str | None):

@@ -74,7 +74,9 @@ def test_misspelt_settings_are_refused(cli, override, cause):
     assert cli("train", override, ok=False).fails_with(cause)
 
 
-@pytest.mark.parametrize("text", ["José/数据", "set (2)", "a,b", "lr=3", "2027_01", "1.10", "Bob's", "true", "[old] x"])
+@pytest.mark.parametrize(
+    "text", ["José/数据", "set (2)", "a,b", "lr=3", "2027_01", "1.10", "Bob's", "true", "[old] x", r"\\server\set"]
+)
 def test_paths_and_names_mean_what_they_say(text):
     config = compose_config([f"data_root={text}", f"recipes.pose.tag={text}", f"data.options.motions={text}"])
     assert config.data.root == Path(text, "synthetic")

@@ -183,3 +183,12 @@ def test_every_source_of_a_mix_is_on_the_card_and_in_the_folders_name(synthetic,
         "more": 1,
     }
     assert train(other, tmp_path, *mix).path != model.path
+
+
+def test_one_device_under_several_slurm_tasks(synthetic, tmp_path, monkeypatch):
+    for name, value in {"NTASKS": "4", "PROCID": "0", "JOB_NAME": "job"}.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    assert "heatmap" in train(synthetic, tmp_path, "stage=heatmap").card.checksums
+    monkeypatch.setattr("egopose.training.fitting.is_first_process", lambda: False)
+    with pytest.raises(EgoposeError, match="would save nothing"):
+        train(synthetic, tmp_path, "stage=heatmap")
