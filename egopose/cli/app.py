@@ -1,5 +1,6 @@
 """The `egopose` command."""
 
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -45,6 +46,8 @@ app.add_typer(egobody.app, name="egobody")
 def main(arguments: Sequence[str] | None = None) -> None:
     # A polite kill unwinds like Ctrl-C, so that finished work is kept.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no code for some of our signs
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="egopose")
     except EgoposeError as error:

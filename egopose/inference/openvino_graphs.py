@@ -12,11 +12,13 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
+import joblib
 import numpy as np
 import platformdirs
 import torch
 from torch import Tensor, nn
 
+from egopose.errors import EgoposeError
 from egopose.io.files import atomic
 from egopose.terminal import say
 
@@ -30,7 +32,10 @@ _FLOAT32 = {"INFERENCE_PRECISION_HINT": "f32"}
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("EGOPOSE_CACHE") or platformdirs.user_cache_dir("egopose")) / "graphs"
+    try:
+        return Path(os.environ.get("EGOPOSE_CACHE") or platformdirs.user_cache_dir("egopose")) / "graphs"
+    except RuntimeError:
+        raise EgoposeError("There is no home folder to keep compiled models in; set EGOPOSE_CACHE to one.") from None
 
 
 @cache
@@ -61,7 +66,8 @@ class CompiledForward:
 
     def __init__(self, module: nn.Module, identity: str, bfloat16: bool) -> None:
         self.module, self.identity, self.bfloat16 = module, identity, bfloat16
-        self._eager, self._threads = module.forward, torch.get_num_threads()
+        # Unlike PyTorch, joblib knows a container's quota.
+        self._eager, self._threads = module.forward, min(torch.get_num_threads(), joblib.cpu_count())
         self._requests: dict[str, openvino.InferRequest | None] = {}
         self._mapped: list[mmap.mmap] = []
         self._lock = Lock()

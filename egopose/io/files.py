@@ -1,5 +1,6 @@
 """Bounded reads and atomic writes."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -65,6 +66,8 @@ def atomic(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
     try:
         yield partial
+        if partial.is_dir() and path.is_dir():  # Windows renames onto no folder, however empty
+            path.rmdir()
         partial.replace(path)
     except OSError as error:
         if error.filename in (None, str(partial)):  # the user knows only the real name
@@ -77,6 +80,8 @@ def atomic(path: Path) -> Iterator[Path]:
 def require_vacant(path: Path) -> None:
     if path.exists() and (path.is_file() or any(path.iterdir())):
         raise EgoposeError(f"{path} already exists, and egopose will not overwrite it; choose another name.")
+    if path.is_mount():
+        raise EgoposeError(f"{path} is a mount point, which cannot be written in one step; name a folder inside it.")
 
 
 def unused_name(path: Path) -> Path:
@@ -104,7 +109,13 @@ def exclusive(folder: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout:
-        raise EgoposeError(f"{folder} is in use by another egopose process; wait for it to end.") from None
+        raise EgoposeError(
+            f"{folder} is in use by another egopose process; wait for it, or if none runs, delete {lock.lock_file}."
+        ) from None
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        raise EgoposeError(f"{folder} is on a file system without locks; choose a folder on another.") from None
     try:
         yield
     finally:
