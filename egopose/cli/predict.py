@@ -35,7 +35,7 @@ def predict(
     height: Annotated[
         float | None, typer.Option(help="The wearer's height in shoes, in metres; it fixes the scale.")
     ] = None,
-    depth: Annotated[Path | None, typer.Option(help="A folder of body-free depth maps, to use as the scene.")] = None,
+    depth: Annotated[Path | None, typer.Option(help="A folder of depth maps, to use as the scene.")] = None,
     fps: Annotated[float | None, typer.Option(min=0.001, help="Treat a folder's images as a sequence.")] = None,
     smooth: Smoothing = Smoothing.none,
     write: Annotated[list[Extra] | None, typer.Option(help="A further output; may be repeated.")] = None,
