@@ -36,7 +36,7 @@ def calibrate(
     if out.suffix.lower() != ".json":
         raise EgoposeError(f"--out {out}: the name must end in .json.")
     require_vacant(out)
-    corners, live_size = _pair(board, 3), _pair(size, 5)
+    corners, live_size = _pair(board), _pair(size)
     footage = open_footage(source, live_size=live_size)
     if footage.repeatable and size:
         raise EgoposeError(f"--size is for a live camera; {source} has a size of its own.")
@@ -58,6 +58,6 @@ def calibrate(
     print(f"Wrote {out} and {picture}")
 
 
-def _pair(text: str | None, digits: int) -> tuple[int, int] | None:
-    found = re.fullmatch(rf"(\d{{1,{digits}}})\s*[x×]\s*(\d{{1,{digits}}})", (text or "").lower())
+def _pair(text: str | None) -> tuple[int, int] | None:
+    found = re.fullmatch(r"(\d{1,5})\s*[x×]\s*(\d{1,5})", (text or "").lower())
     return (int(found[1]), int(found[2])) if found else None

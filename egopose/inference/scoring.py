@@ -15,7 +15,6 @@ from egopose.evaluation.scores import Scores
 from egopose.inference.interactee import InteracteeEstimator
 from egopose.inference.loading import describe, load
 from egopose.models.folder import CARD, newest
-from egopose.networks.registry import ignores_height
 
 CHECKPOINTS = Path("checkpoints")
 
@@ -44,14 +43,15 @@ def score_wearer(
             for n in range(processes)
         )
         measured = dict(ChainMap(*shares))
-    architecture, unused = estimator.architecture, ", but this model takes none"
-    no_height = "pose" not in architecture.parts or ignores_height(architecture.parts["pose"].network)
+    parts, unused = estimator.engine.pipeline.parts, ", but this model takes none"
+    no_scene = estimator.architecture.scene_input == "none"
+    no_height = "pose" not in parts or getattr(parts["pose"], "ignores_height", False)
     about = {
         "model": describe(estimator),
         "precision": estimator.engine.name,
         **_data(protocol),
         "camera": "the data set's",
-        "scene": protocol.scene + unused * (protocol.scene != "predicted" and architecture.scene_input == "none"),
+        "scene": protocol.scene + unused * (no_scene and protocol.scene != "predicted"),
         "height": "given" + unused * no_height if protocol.gives_height else "not given",
     }
     return protocol.collect(measured, estimator.model.card.mean_pose), about

@@ -50,6 +50,8 @@ def _encode_scene(encoder: nn.Module | None, inputs: PoseInput) -> Tensor | floa
 class DistancePoseNet(PoseNetwork):
     """EgoPW's design: heatmaps give each joint's ray, and a second head its distance along it."""
 
+    ignores_height = True
+
     @validate_call
     def __init__(
         self, heatmap: dict[str, Any], width: int = 512, encodes_scene: bool = False, refinement_steps: int = 0
@@ -76,6 +78,8 @@ class DistancePoseNet(PoseNetwork):
 
 class AutoencoderPoseNet(PoseNetwork):
     """xR-EgoPose's design: a short code of the heatmaps is decoded to the pose, and back to heatmaps."""
+
+    ignores_height = True
 
     @validate_call
     def __init__(self, heatmap: dict[str, Any], width: int = 512, code: int = 50) -> None:
@@ -110,6 +114,7 @@ def _peaks(logits: Tensor) -> Tensor:
 class MeanPose(PoseNetwork):
     """Ignores the image, and answers with the mean of its training poses."""
 
+    ignores_height = True
     joints: Tensor
 
     def __init__(self) -> None:

@@ -42,5 +42,8 @@ class PoseOutput:
 
 
 class PoseNetwork(nn.Module):
+    ignores_height = False
+    """If so, `eval --height` says that it had no effect."""
+
     def forward(self, inputs: PoseInput) -> PoseOutput:
         raise NotImplementedError

@@ -24,10 +24,6 @@ _BUILT_IN = {
 }
 
 
-def ignores_height(name: str) -> bool:
-    return name in _BUILT_IN and name != "realtime"
-
-
 def build_network(name: str, settings: Mapping[str, Any]) -> nn.Module:
     network = find_class("egopose.networks", _BUILT_IN, name, "network")
     try:

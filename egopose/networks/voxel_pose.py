@@ -20,6 +20,7 @@ CONFIDENCE_RADIUS = 0.15
 
 
 class VoxelPoseNet(PoseNetwork):
+    ignores_height = True
     points: Tensor
 
     @validate_call

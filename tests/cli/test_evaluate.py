@@ -111,3 +111,9 @@ def test_files_in_two_orders_are_not_compared_on_a_truth_without_names(cli, samp
     np.savez("b.npz", joints=joints[::-1], frames=names[::-1])
     command = "eval", "--predictions", "a.npz", "--truth", "truth.npz", "--compare", "b.npz"
     assert cli(*command, ok=False).fails_with("differ in their `frames`")
+
+
+def test_a_hint_that_the_model_ignores_is_named(cli, synthetic, tmp_path):
+    cli("train", "model=mean_pose", *quick(synthetic, tmp_path))
+    out = cli("eval", "--root", synthetic, "--height", "--scene", "true", "--metric", "mpjpe").out
+    assert "Height: given, but this model takes none" in out and "Scene: true, but this model takes none" in out
