@@ -28,12 +28,13 @@ format: .venv/.installed-dev
 benchmark: .venv/.installed-dev
 	$(BIN)/python -m benchmarks
 
-.venv/.installed: pyproject.toml
+$(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/.installed-dev: pyproject.toml
-	$(PYTHON) -m venv .venv
+.venv/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/.installed
