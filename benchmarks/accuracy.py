@@ -139,6 +139,29 @@ def depth(root: Path) -> None:
 
 
 @app.command()
+def exposure(root: Path) -> None:
+    """MPJPE on a test split's frames as a poorly set camera would give them, with and without evening that out."""
+    reader, rng = open_dataset("synthetic", root), np.random.default_rng(0)
+    references, evening, plain = reader.index("test").frames, *(egopose.load(check_lens=False) for _ in range(2))
+    parts = plain.engine.pipeline.architecture.parts
+    parts["pose"] = parts["pose"].model_copy(update={"evens_exposure": False})
+    faults = {
+        "four stops too dark": lambda image: image * 2 ** (-4 / 2.2),
+        "under half the contrast": lambda image: 60 + 0.45 * image,
+        "an orange cast": lambda image: image * (1.15, 0.9, 0.55),
+    }
+    errors = defaultdict(list)
+    for reference in references:
+        image = read_rgb(reference.image)
+        for name, fault in faults.items():
+            faulty = (fault(image) + rng.normal(0, 1, image.shape)).clip(0, 255).round().astype(np.uint8)
+            poses = np.array([each(faulty, reader.camera).joints.numpy() for each in (evening, plain)])
+            errors[name].append(1000 * np.linalg.norm(poses - reference.joints, axis=-1).mean(1))
+    rows = [[name, *(f"{mm:.1f}" for mm in np.mean(each, 0))] for name, each in errors.items()]
+    show(table(["frames", "MPJPE (mm)", "without evening"], rows))
+
+
+@app.command()
 def turns(root: Path) -> None:
     """How often one test frame is refused for a missing rotation: upright, and a quarter turn or more askew."""
     results = _predicted(root, "test")[0]

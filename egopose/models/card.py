@@ -35,6 +35,8 @@ class PartSpec(Record):
     shrink_via: Side | None = None
     """Resize the central square to this side first, as the released code does."""
     channels: Literal["rgb", "bgr"] = "rgb"
+    evens_exposure: bool = False
+    """Stretch the contrast of dark and flat images, and halve their tint."""
     scene_side: Side = 128
     """The size of the depth map that a pose part is given."""
 

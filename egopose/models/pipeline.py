@@ -13,6 +13,7 @@ from egopose.geometry.camera import Camera
 from egopose.geometry.sampling import map_size, resize_maps
 from egopose.models.card import Architecture, PartName, SceneInput
 from egopose.networks.body_regressor import BodyEstimate
+from egopose.networks.exposure import even_exposure
 from egopose.networks.layers import enlarge
 from egopose.networks.pose import PoseInput, PoseOutput
 from egopose.networks.registry import build_network
@@ -71,6 +72,8 @@ class Pipeline(nn.Module):
         images = (views if isinstance(views, Tensor) else views[name]).permute(0, 3, 1, 2).float()
         if spec.image_size and map_size(images) != spec.image_size:
             images = functional.interpolate(images, spec.image_size[::-1], mode="bilinear", antialias=True)
+        if spec.evens_exposure:
+            images = even_exposure(images)
         if spec.channels == "bgr":
             images = images.flip(1)
         mean, deviation = (

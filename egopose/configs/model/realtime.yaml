@@ -10,6 +10,7 @@ model:
     pose:
       network: realtime
       image_size: [192, 192]
+      evens_exposure: true
       scene_side: 96
       settings:
         backbone: mobilenetv4_conv_small.e2400_r224_in1k

@@ -1,0 +1,27 @@
+"""Bringing dark, flat and tinted frames nearer to those that a network knows."""
+
+from torch.nn import functional
+
+from egopose.networks.backbone import Images
+
+# Of 255: the darkest patch is brought down to the first, and the brightest up to the second.
+BLACK, WHITE = 15, 200
+# More would only make a picture out of a covered lens's noise.
+MAX_GAIN = 8
+_PATCH = 4
+
+
+def even_exposure(images: Images) -> Images:
+    """From 0 to 255. The middle two thirds are metered, as the rim holds lamps, windows and the lens's own black."""
+    # With the channels last, arithmetic on each channel takes twenty times as long.
+    images, (height, width) = images.contiguous(), images.shape[2:]
+    middle = images[..., height // 6 : height - height // 6, width // 6 : width - width // 6]
+    patches = functional.avg_pool2d(middle, _PATCH)
+    tint = patches.mean((2, 3), keepdim=True) + 1e-3
+    # Halfway to grey, since a tint may be the clothes' own.
+    balance = (tint.mean(1, keepdim=True) / tint).sqrt()
+    grey = (patches * balance).mean(1, keepdim=True)
+    darkest, brightest = grey.amin((2, 3), keepdim=True), grey.amax((2, 3), keepdim=True)
+    black = darkest.clamp(max=BLACK)
+    gain = ((WHITE - black) / (brightest - darkest).clamp(min=1)).clamp(1, MAX_GAIN)
+    return (images * (balance * gain) + (black - darkest * gain)).clamp(0, 255)
