@@ -1,5 +1,6 @@
 """What a user can point a command at: an image, a folder of images, a video, or a live camera."""
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -53,6 +54,8 @@ class Footage:
 def open_footage(source: str | PathLike[str], fps: float | None = None, live_size: Size | None = None) -> Footage:
     """`fps` makes a folder's images a sequence. `camera:0` is the first attached camera, asked for `live_size`."""
     path = Path(source)
+    if fps is not None and not 0.001 <= fps <= 100_000:
+        raise EgoposeError(f"The frame rate is {fps:g}; give it in frames a second, such as 25.")
     if not path.exists():
         if live := re.fullmatch(r"camera:(\d{1,3})", str(source)):
             return _Live(int(live[1]), live_size)
@@ -85,12 +88,13 @@ class _Images(Footage):
             yield Shot(file.name, self.fps and step / self.fps, partial(read_rgb, file), file_stamp(file))
 
     def _steps(self) -> list[int]:
-        """Frames since the first. Where names count up one by one but for gaps, the gaps are missing frames."""
+        """Frames since the first. Where names count up in even steps but for gaps, the gaps are missing frames."""
         names = [re.fullmatch(r"(.*?)(\d{1,9})\D*", file.stem) for file in self.files]
         numbers = [int(name[2]) for name in names if name]
         steps = [later - earlier for earlier, later in zip(numbers, numbers[1:], strict=False)]  # noqa: RUF007
-        if len(numbers) == len(names) and len({name[1] for name in names if name}) == 1 and min(steps, default=0) == 1:
-            return [number - numbers[0] for number in numbers]
+        unit, one_series = min(steps, default=0), len({name and name[1] for name in names}) == 1
+        if one_series and unit > 0 and math.gcd(*steps) == unit:
+            return [(number - numbers[0]) // unit for number in numbers]
         return list(range(len(names)))
 
 

@@ -1,6 +1,7 @@
 """Colour images, masks and depth maps on disk."""
 
 import errno
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from jaxtyping import Float32, UInt8
 from PIL.Image import DecompressionBombError, Image
 from PIL.ImageOps import exif_transpose
 from PIL.JpegImagePlugin import JpegImageFile
+from simplejpeg import decode_jpeg
 
 from egopose.errors import EgoposeError, UnreadableFile
 from egopose.io.files import MEBIBYTE, atomic, require_file
@@ -20,8 +22,7 @@ IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 MAX_BYTES = 256 * MEBIBYTE
 MAX_PIXELS = 2**26
 _ORIENTATION = 0x0112
-# OpenCV's flags for grey hold only the factor, and so combine with that for RGB.
-_SHRINKING = {8: cv2.IMREAD_REDUCED_GRAYSCALE_8, 4: cv2.IMREAD_REDUCED_GRAYSCALE_4, 2: cv2.IMREAD_REDUCED_GRAYSCALE_2}
+_MOST_VALUES_IN_PADDING = 64
 
 Rgb = UInt8[np.ndarray, "height width 3"]
 DepthMap = Float32[np.ndarray, "height width"]
@@ -32,24 +33,45 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 def read_rgb(path: Path) -> Rgb:
     """8-bit RGB, upright by its EXIF tag, whatever the file's depth and channels."""
-    image = _read(path, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
-    if image.dtype not in (np.uint8, np.uint16):
-        raise UnreadableFile(f"{path} holds {image.dtype} values; save it with 8 or 16 bits.")
-    return _in_8_bits(image)
+    return read_shrunk(path, lambda size: 1)[0]
 
 
 def read_shrunk(path: Path, spare: Callable[[tuple[int, int]], float]) -> tuple[Rgb, int]:
     """`read_rgb` and the factor by which it is smaller: at most `spare` of the size. A JPEG shrinks as it decodes."""
+    if plain := _read_plain_jpeg(path, spare):
+        return plain
+    image = _read(path, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+    if image.dtype not in (np.uint8, np.uint16):
+        raise UnreadableFile(f"{path} holds {image.dtype} values; save it with 8 or 16 bits.")
+    return _in_8_bits(image), 1
+
+
+def _read_plain_jpeg(path: Path, spare: Callable[[tuple[int, int]], float]) -> tuple[Rgb, int] | None:
+    """None for files that are left to OpenCV, which would make up whatever follows damage in a JPEG."""
     try:
-        with JpegImageFile(require_file(path, MAX_BYTES)) as header:
-            size = header.size[:: -1 if header.getexif().get(_ORIENTATION, 1) in (5, 6, 7, 8) else 1]
+        with JpegImageFile(_existing(path)) as header:
+            (width, height), upright = header.size, header.getexif().get(_ORIENTATION, 1) == 1
     except SyntaxError, OSError, DecompressionBombError:
-        return read_rgb(path), 1
-    limit = spare((size[0], size[1])) if size[0] * size[1] <= MAX_PIXELS else 1
-    for factor, flags in _SHRINKING.items():
-        if factor <= limit and not (size[0] % factor or size[1] % factor):
-            return _read(path, flags | cv2.IMREAD_COLOR_RGB), factor
-    return read_rgb(path), 1
+        return None
+    if width * height > MAX_PIXELS:
+        return None
+    limit = spare((width, height)) if upright else 8
+    factor = next((n for n in (8, 4, 2) if n <= limit and not (width % n or height % n)), None)
+    smaller = {"min_width": width // factor, "min_height": height // factor} if factor else {}
+    try:
+        image = decode_jpeg(content := path.read_bytes(), **smaller)
+    except ValueError as error:
+        if _lost_pixels(str(error), content):
+            raise UnreadableFile(f"{path} is damaged ({error}); replace or remove it.") from None
+        return None
+    return (image, width // image.shape[1]) if upright else None
+
+
+def _lost_pixels(warning: str, jpeg: bytes) -> bool:
+    """Of libjpeg's warnings, most are harmless, as for the padding that webcams add."""
+    if unread := re.search(r"(\d+) extraneous bytes before marker 0xd9", warning):
+        return len(set(jpeg.rpartition(b"\xff\xd9")[0][-int(unread[1]) :])) > _MOST_VALUES_IN_PADDING
+    return bool(re.search("(?i)premature end|bad (Huffman|arithmetic) code|instead of RST", warning))
 
 
 def as_rgb(image: Any) -> Rgb:
@@ -144,10 +166,14 @@ def write_exr(path: Path, depth: DepthMap) -> None:
             raise OSError(errno.EIO, "it could not be written", str(path)) from None
 
 
-def _read(path: Path, flags: int) -> np.ndarray:
+def _existing(path: Path) -> Path:
     if path.is_symlink() and not path.exists():
         raise UnreadableFile(f"{path} is a link to a file that does not exist; replace or remove it.")
+    return require_file(path, MAX_BYTES)
+
+
+def _read(path: Path, flags: int) -> np.ndarray:
     try:
-        return decode(require_file(path, MAX_BYTES).read_bytes(), flags)
+        return decode(_existing(path).read_bytes(), flags)
     except ValueError as error:
         raise UnreadableFile(f"{path} is {error}; replace or remove it.") from None
