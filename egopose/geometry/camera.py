@@ -56,7 +56,7 @@ class Camera(ABC):
         sensor_from_pixel = self._aligned(_inverse(self.pixel_from_sensor), pixels)
         sensor = _apply(sensor_from_pixel, pixels - self._aligned(self.centre, pixels))
         radius = (sensor.square().sum(-1) + TINY).sqrt()
-        angle = self._angle(self._aligned(self.lens, pixels), radius)
+        angle = self._angle_at(radius)
         return torch.cat([sensor * (angle.sin() / radius)[..., None], angle.cos()[..., None]], -1)
 
     def sees(self, points: Float[Tensor, "*shape 3"]) -> Bool[Tensor, "*shape"]:
@@ -124,7 +124,7 @@ class Camera(ABC):
 
     def within_circle(self) -> Self:
         """The field cut to a circle about the axis, as wide as the short side of the image."""
-        rim = self._angle(self.lens, min(self.size) / 2 / self._scale())
+        rim = self._angle_at(min(self.size) / 2 / self._scale())
         return replace(self, max_angle=torch.minimum(self.max_angle, rim))
 
     def centred(self, side: int) -> Self:
@@ -164,6 +164,9 @@ class Camera(ABC):
             raise ValueError("Only cameras of one class and image size stack")
         stacked = {name: torch.stack([getattr(other, name) for other in cameras]) for name in first._tensors()}
         return type(first)(first.size, **stacked)
+
+    def _angle_at(self, radius: Tensor) -> Tensor:
+        return self._angle(self._aligned(self.lens, radius[..., None]), radius)
 
     def _all_rays(self) -> Tensor:
         steps = [torch.arange(n, dtype=torch.float32, device=self.centre.device) for n in self.size]

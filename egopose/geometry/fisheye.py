@@ -16,6 +16,8 @@ AXIS_BLEND = 1e-3
 WIDEST_FIT = math.radians(120)
 FITTED_TERMS = 11
 FIT_TOLERANCE = math.radians(0.1)
+# Of its radius: further than the two polynomials disagree there.
+_PAST_THE_RIM = 1.01
 
 
 class FisheyeCamera(Camera):
@@ -81,6 +83,12 @@ class FisheyeCamera(Camera):
     @staticmethod
     def _angle(lens: Tensor, radius: Tensor) -> Tensor:
         return torch.atan2(radius, -_evaluate(lens[..., : lens.shape[-1] // 2], radius))
+
+    def _angle_at(self, radius: Tensor) -> Tensor:
+        """Beyond the field a polynomial may fold back, and black corners would then count as in view."""
+        lens, widest = (self._aligned(values, radius[..., None]) for values in (self.lens, self.max_angle))
+        angle = self._angle(lens, radius)
+        return torch.where(radius > _PAST_THE_RIM * self._radius(lens, widest), angle.maximum(widest + 1e-3), angle)
 
     @classmethod
     def _trusted_angle(cls, lens: Tensor, size: Size) -> Tensor:

@@ -14,6 +14,8 @@ _TOLERANCE = 0.008
 _RADII = (0.25, 0.95)
 # Grey levels above the corners' own, at which the picture begins.
 _STEP = 6
+# Flare, a log profile or a raised gamma lift the black beyond the circle.
+_BRIGHTEST_BLACK = 110
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ def find_image_circle(image: UInt8[np.ndarray, "height width 3"]) -> ImageCircle
     size = round(image.shape[1] / scale), round(image.shape[0] / scale)
     light = cv2.GaussianBlur(cv2.resize(image, size, interpolation=cv2.INTER_AREA).max(2).astype(np.float32), (5, 5), 0)
     corners = [light[rows, columns] for rows in (np.s_[:8], np.s_[-8:]) for columns in (np.s_[:8], np.s_[-8:])]
-    dark = [corner for corner in corners if corner.max() <= min(60, np.min(corners) + 2 * _STEP)]
+    dark = [corner for corner in corners if corner.max() <= min(_BRIGHTEST_BLACK, np.min(corners) + 2 * _STEP)]
     if len(dark) < 2:  # the others may hold a date or a logo
         return None
     rim = _outermost(light > np.max(dark) + _STEP)

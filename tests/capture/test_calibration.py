@@ -98,9 +98,9 @@ def test_coverage_is_of_the_lens_and_not_of_the_sensor(radius, reach, rings):
     assert LensFit(camera, [BoardView(points=pixels, pixels=pixels)], [], 0).coverage() == rings
 
 
-@pytest.mark.parametrize("radius", [170, 290])
-def test_the_image_circle_is_found_in_a_wide_frame_with_a_date_in_its_corner(radius):
-    image = cv2.circle(np.zeros((360, 640, 3), np.uint8), (325, 178), radius, (120, 110, 100), -1)
+@pytest.mark.parametrize(("radius", "black"), [(170, 0), (290, 0), (170, 75)])
+def test_the_image_circle_is_found_in_a_wide_frame_with_a_date_in_its_corner(radius, black):
+    image = cv2.circle(np.full((360, 640, 3), black, np.uint8), (325, 178), radius, (120, 110, 100), -1)
     cv2.putText(image, "2020-01-01 12:00", (2, 12), cv2.FONT_HERSHEY_SIMPLEX, 0.4, (255, 255, 255))
     circle = find_image_circle(image)
     assert circle.centre == pytest.approx((325, 178), abs=2) and circle.radius == pytest.approx(radius, abs=5)

@@ -83,3 +83,13 @@ def test_a_batch_of_cameras_acts_like_its_members():
     points = torch.randn(3, 4, 5, 3, generator=torch.Generator().manual_seed(0))
     expected = torch.stack([camera.project(own) for camera, own in zip(members, points, strict=True)])
     torch.testing.assert_close(Camera.stack(members).project(points), expected)
+
+
+@pytest.mark.parametrize("size", [(848, 800), (1920, 1080)])
+def test_a_fitted_lens_does_not_fold_back_beyond_its_field(size):
+    terms, centre = (-0.0073, 0.0435, -0.0413, 0.0077), (size[0] / 2, size[1] / 2)
+    camera = FisheyeCamera.from_lens(size, centre, 286 * np.eye(2), lambda angle: odd_polynomial(angle, terms))
+    rays = camera.pixel_rays()[size[1] // 2 :: 7, ::7].double()
+    pixels = torch.stack(torch.meshgrid(torch.arange(size[0]), torch.arange(size[1]), indexing="xy"), -1)
+    assert (camera.project(rays) - pixels[size[1] // 2 :: 7, ::7])[camera.sees(rays)].abs().max() < 2
+    assert camera.within_circle().max_angle > np.radians(80)
