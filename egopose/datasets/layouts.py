@@ -95,8 +95,11 @@ def camera_of(folders: Iterable[Path], option: str | None, published: str) -> Ca
 
 
 def _same_but_for_size(first: Camera, second: Camera) -> bool:
-    ours, theirs = ((camera.centre + 0.5) / min(camera.size) for camera in (first, second))
-    return first.same_lens(second) and bool((ours - theirs).norm() < 2e-3)
+    """By their rays, since one lens calibrated at two sizes has two sets of terms."""
+    if abs(first.size[0] / first.size[1] * second.size[1] / second.size[0] - 1) > 0.01:
+        return False
+    ours, theirs = (camera.resized((32, 32)).pixel_rays() for camera in (first, second))
+    return bool((ours - theirs)[first.sees(ours)].abs().max() < 1e-3)
 
 
 def frame_number(name: str) -> int | None:

@@ -9,7 +9,9 @@ import pytest
 
 from egopose import EgoposeError
 from egopose.datasets.check import check
+from egopose.datasets.layouts import camera_of
 from egopose.datasets.registry import open_dataset
+from egopose.geometry.fisheye import FisheyeCamera
 from egopose.geometry.skeleton import MIRRORED
 from egopose.io.calibration import find_camera, write_calibration
 from egopose.io.images import read_rgb
@@ -238,6 +240,13 @@ def test_poses_of_zeros_and_frame_numbers_of_nan_are_skipped(roots):
     trees.dump(file, entries)
     index = open_dataset("sceneego", root).index("test")
     assert len(index.frames) == 1 and index.skipped == {"no pose": 2, "no image": 2}
+
+
+def test_one_lens_calibrated_at_two_sizes_is_one_camera():
+    for side in (512, 1024):
+        camera = FisheyeCamera.from_lens((side, side), ((side - 1) / 2,) * 2, 0.3 * side * np.eye(2), lambda a: a)
+        write_calibration(Path(str(side), "egopose_camera.json"), camera, {})
+    assert camera_of([Path("512"), Path("1024")], None, "sceneego").size == (1024, 1024)
 
 
 def test_sequences_may_differ_in_size_but_not_in_lens(roots):
