@@ -13,7 +13,7 @@ import trimesh
 from egopose.capture.fusion import floor_between, open3d, point_cloud, surface_through
 from egopose.capture.results import Result
 from egopose.capture.scale import KnownLengths, frame_stem
-from egopose.capture.sfm import Workspace, ideal_lens
+from egopose.capture.sfm import MIN_FRAMES, Workspace, ideal_lens
 from egopose.capture.stereo import Stereo
 from egopose.concurrency import prefetched
 from egopose.datasets.layouts import OWN_CAMERA
@@ -38,6 +38,7 @@ DEPTH_HEIGHT = 512
 # In units of the scene's median depth.
 _POINT_SPACING, _LARGEST_GAP = 0.015, 0.1
 _MASK_MARGIN = 0.015
+_MOST_OF_THE_FRAME = 0.6
 
 WearerMask = Callable[[str, Rgb, Camera], tuple[np.ndarray, Camera]]
 """From a frame's file name, image and camera, to a mask and the camera whose image it spans."""
@@ -53,6 +54,8 @@ def stored_masks(folder: Path) -> WearerMask:
         if not (file := files.get(name) or files.get(Path(name).stem)):
             raise UnreadableFile(f"{folder} has no mask for {name}.")
         mask = read_mask(file)
+        if mask.mean() > _MOST_OF_THE_FRAME:
+            raise UnreadableFile(f"{file} marks most of its frame; a mask is white on the wearer and black elsewhere.")
         return mask, fit_camera(camera, image_size(mask), file)
 
     return mask_of
@@ -63,8 +66,10 @@ def capture_scene(
 ) -> Result:
     require_vacant(out)
     open3d()
-    shots = {frame_stem(shot.name) for shot in islice(footage, 0, None, stride)}
-    lengths, skipped = KnownLengths(lengths_file, shots), Counter[str]()
+    shots = Counter(frame_stem(shot.name) for shot in islice(footage, 0, None, stride))
+    if twice := [stem for stem, count in shots.items() if count > 1]:
+        raise EgoposeError(f"{footage.name} has two images named {twice[0]}; keep one.")
+    lengths, skipped = KnownLengths(lengths_file, set(shots)), Counter[str]()
     with tempfile.TemporaryDirectory() as folder:
         workspace, cameras = Workspace(Path(folder), ideal_lens(min(MAX_SIDE, *camera.size))), {}
         for shot in progress(islice(footage, 0, None, stride), "Masking the wearer", len(shots)):
@@ -73,6 +78,8 @@ def capture_scene(
             except UnreadableFile as error:
                 skipped["unreadable files"] += 1
                 say(f"Skipping a frame: {error}")
+        if skipped and workspace.count < MIN_FRAMES:
+            raise EgoposeError(f"Only {workspace.count} of {len(shots):,} frames can be used; see the lines above.")
         say(f"Placing {workspace.count:,} frames")
         by_place = workspace.reconstruct()
         poses = {stem: by_place[place] for place, stem in enumerate(cameras) if place in by_place}

@@ -1,6 +1,8 @@
 """Camera poses from a fisheye sequence, with COLMAP."""
 
+import signal
 from pathlib import Path
+from threading import current_thread, main_thread
 
 import cv2
 import numpy as np
@@ -33,7 +35,10 @@ class Workspace:
 
     def __init__(self, folder: Path, camera: Camera) -> None:
         self.folder, self.camera, self.count = folder, camera, 0
+        on_kill = signal.getsignal(signal.SIGTERM)
         self.colmap = require("pycolmap", "capture")
+        if on_kill is not None and current_thread() is main_thread():  # its import takes the signal over, to abort
+            signal.signal(signal.SIGTERM, on_kill)
         self.colmap.logging.minloglevel = 3
 
     def add(self, image: Rgb, usable: np.ndarray) -> None:

@@ -36,6 +36,11 @@ def test_standing_still_gives_no_scene(cli):
     assert cli(*recoveries.documented("scene"), "--masks", "masks", "--stride", 5, ok=False).fails_with(
         "not among the frames"
     )
+    write_image(Path("inverted/img_000000.png"), np.full((192, 240), 255, np.uint8))
+    finished = cli(*recoveries.documented("scene"), "--masks", "inverted", ok=False)
+    assert finished.fails_with("Only 0 of 8") and "white on the wearer" in finished.err and "no mask" in finished.err
+    Path("frames/img_000003.png").touch()
+    assert cli(*recoveries.documented("scene"), "--masks", "masks", ok=False).fails_with("two images", "img_000003")
     assert not Path("data/egopw_scene/me/kitchen").exists()
 
 
