@@ -19,7 +19,7 @@ import torch
 from torch import Tensor, nn
 
 from egopose.errors import EgoposeError
-from egopose.io.files import atomic
+from egopose.io.files import atomic, sha256
 from egopose.terminal import say
 
 # Its converter tools bring a telemetry client, which stays out altogether; they run without it.
@@ -95,7 +95,7 @@ class CompiledForward:
         if file.parent.exists():
             try:
                 return self._load(file, settings, example)
-            except OSError, ValueError, RuntimeError:  # a cleaner of caches may take a part
+            except OSError, ValueError, RuntimeError:  # damaged, or a cleaner of caches took a part
                 shutil.rmtree(file.parent, ignore_errors=True)
         _announce()
         graph = self._convert(example)
@@ -108,6 +108,8 @@ class CompiledForward:
         return self._load(file, settings, example)
 
     def _load(self, file: Path, settings: dict[str, Any], example: list[Tensor]) -> openvino.InferRequest:
+        if _checksums(file) != file.with_suffix(".sha256").read_bytes():
+            raise ValueError(f"{file.parent} is damaged")
         with file.with_suffix(".bin").open("rb") as stored:
             self._mapped.append(weights := mmap.mmap(stored.fileno(), 0, access=mmap.ACCESS_COPY))
         graph = _core().read_model(
@@ -141,12 +143,17 @@ def _infer(request: openvino.InferRequest, frame: list[Tensor]) -> list[Tensor]:
     return [torch.from_numpy(values) for values in request.infer(inputs, share_inputs=True).to_tuple()]
 
 
+def _checksums(graph: Path) -> bytes:
+    return f"{sha256(graph)} {sha256(graph.with_suffix('.bin'))}".encode()
+
+
 def _keep(graph: openvino.Model, file: Path, halved: bool) -> bool:
     """A cache that is full, read-only or filled meanwhile by another process costs only time."""
     try:
         with atomic(file.parent) as partial:
             partial.mkdir()
             openvino.save_model(graph, partial / file.name, compress_to_fp16=halved)
+            (partial / file.name).with_suffix(".sha256").write_bytes(_checksums(partial / file.name))
     except (OSError, RuntimeError) as error:
         if not file.exists():
             say(f"Could not keep the compiled graph in {file.parent}: {error}")

@@ -10,12 +10,14 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import FileLock, Timeout
 from natsort import natsorted
 
 from egopose.errors import EgoposeError
+from egopose.terminal import say
 
 MEBIBYTE = 2**20
+_QUIET_WAIT_SECONDS = 5
 
 
 def require_file(path: Path, limit: int) -> Path:
@@ -122,10 +124,20 @@ def exclusive(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def one_at_a_time(folder: Path) -> BaseFileLock:
+@contextmanager
+def one_at_a_time(folder: Path) -> Iterator[None]:
     """Processes that prepare the same data take turns, and the later ones find it done."""
     folder.mkdir(parents=True, exist_ok=True)
-    return FileLock(folder / ".preparing")
+    lock = FileLock(folder / ".preparing")
+    try:
+        lock.acquire(timeout=_QUIET_WAIT_SECONDS)
+    except Timeout:
+        say(f"Waiting for another egopose process to prepare {folder}; if none runs, delete {lock.lock_file}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _remove(path: Path) -> None:

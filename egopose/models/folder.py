@@ -18,6 +18,7 @@ from egopose.io.records import read_versioned, write_json
 from egopose.models.card import Architecture, Card, PartName, Provenance
 from egopose.models.pipeline import Pipeline
 from egopose.networks.registry import build_unfilled
+from egopose.terminal import say
 
 CARD = "card.json"
 
@@ -34,11 +35,18 @@ class ModelFolder:
             raise EgoposeError(f"{path} {cause}; give a folder written by `egopose train` or `egopose import-weights`.")
         return ModelFolder(path, read_versioned(Card, path / CARD))
 
+    def _weights(self, name: PartName) -> Path:
+        return self.path / f"{name}.safetensors"
+
+    def is_whole(self, name: PartName) -> bool:
+        file = self._weights(name)
+        return file.is_file() and sha256(file) == self.card.checksums[name]
+
     def state(self, name: PartName) -> dict[str, Tensor]:
         if name not in self.card.checksums:
             raise EgoposeError(f"{self.path} has no {name} part, only {', '.join(self.card.checksums)}.")
-        file = self.path / f"{name}.safetensors"
-        if not file.is_file() or sha256(file) != self.card.checksums[name]:
+        file = self._weights(name)
+        if not self.is_whole(name):
             raise EgoposeError(f"{file} is missing or does not match its checksum in {CARD}; copy the model again.")
         return safetensors.torch.load_file(file)
 
@@ -101,5 +109,10 @@ def save_model(
 
 
 def newest(root: Path, suits: Callable[[Card], bool]) -> ModelFolder | None:
-    models = [ModelFolder.open(file.parent) for file in root.glob(f"**/{CARD}") if not file.parent.name.startswith(".")]
+    models = []
+    for folder in (file.parent for file in root.glob(f"**/{CARD}") if not file.parent.name.startswith(".")):
+        try:
+            models.append(ModelFolder.open(folder))
+        except EgoposeError as error:
+            say(f"Passing over a folder: {error}")
     return max((model for model in models if suits(model.card)), key=lambda model: model.card.created, default=None)

@@ -3,12 +3,15 @@
 import io
 import logging
 import os
+import sys
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import timedelta
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import joblib
 import torch
@@ -37,6 +40,15 @@ class _AtomicCheckpoints(TorchCheckpointIO):
         # Through memory, since PyTorch's writer would hide a full disk behind an error of its own.
         torch.save(checkpoint, content := io.BytesIO())
         write_bytes(Path(path), content.getvalue())
+
+    def load_checkpoint(self, path: Any, *arguments: Any, **options: Any) -> dict[str, Any]:
+        try:
+            with ZipFile(path) as archive:  # PyTorch does not check the sums that it writes
+                if archive.testzip() is None:
+                    return super().load_checkpoint(path, *arguments, **options)
+        except BadZipFile, UnpicklingError:
+            pass
+        raise EgoposeError(f"{path} is damaged or not egopose's; delete it to start this stage again.")
 
 
 class _CheckpointBetweenSteps(ModelCheckpoint):
@@ -176,5 +188,5 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
         except SIGTERMException:  # Lightning would exit as if all were done
             raise KeyboardInterrupt from None
         finally:
-            close_loggers(loggers)
+            close_loggers(loggers, failed=sys.exception() is not None)
     return validation_metrics(trainer)

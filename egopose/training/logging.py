@@ -38,17 +38,17 @@ def build_loggers(folder: Path, settings: LoggerConfig, config: dict[str, Any]) 
         mode = wandb_mode()
         quiet = wandb.Settings(silent=mode != "online", console="off")
         options = {"project": settings.project, "entity": settings.entity, "config": config, "settings": quiet}
-        logger = WandbLogger(folder.name, folder, mode=mode, **options)  # type: ignore[arg-type]
+        logger = WandbLogger(folder.name, folder, mode=mode, group=folder.name, **options)  # type: ignore[arg-type]
         logger._wandb_init.pop("anonymous", None)  # Lightning passes it, and W&B warns that it is gone
         loggers.append(logger)
     return loggers
 
 
-def close_loggers(loggers: list[Logger]) -> None:
+def close_loggers(loggers: list[Logger], failed: bool) -> None:
     """The next stage must start a W&B run of its own."""
     for logger in loggers:
         if isinstance(logger, WandbLogger) and is_first_process():
-            logger.experiment.finish()
+            logger.experiment.finish(exit_code=int(failed))
 
 
 class Report(Callback):

@@ -134,8 +134,11 @@ class _Planner:
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
         folder = config.checkpoints / f"{config.model.name}-{name}-{digest}"
         if (folder / CARD).exists():
+            model = ModelFolder.open(folder)
+            if not all(map(model.is_whole, model.card.checksums)):
+                raise EgoposeError(f"{folder} has damaged weights; restore it, or delete it to train {name} again.")
             say(f"Stage {name} is already trained with these settings: {folder}")
-            return ModelFolder.open(folder)
+            return model
         reason = f"Stage {needed_by} needs {name}, which is not trained yet. " if needed_by else ""
         say(f"{reason}Training {name} into {folder}")
         run = Run(name, config, recipe, self._sources(name), self._reader(config.data).camera, earlier)

@@ -60,6 +60,7 @@ def test_the_newest_complete_model_is_the_default(cli, synthetic, small_model):
     data = ("--root", synthetic, "--metric", "mpjpe")
     assert "bundled" in cli("eval", *data).out
     shutil.copytree(small_model.path.parent, "checkpoints")
+    Path("checkpoints/card.json").write_text('{"of": "another program"}')
     out = cli("eval", *data, "--by", "sequence", "--by", "visibility").out
     assert all(text in out for text in (small_model.path.name, "float32", "Split: test", "mean pose", "000011"))
 

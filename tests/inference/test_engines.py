@@ -67,7 +67,11 @@ def test_a_graph_that_openvino_gets_wrong_is_left_to_pytorch(sabotaged, monkeypa
 def test_a_damaged_cache_is_rebuilt(monkeypatch, tmp_path):
     monkeypatch.setenv("EGOPOSE_CACHE", str(tmp_path))
     module, values = torch.nn.Linear(64, 64).requires_grad_(False), torch.randn(1, 64)
-    for damage in (Path.unlink, lambda file: file.write_bytes(b""), lambda file: file.write_bytes(b"cut"), Path.stat):
+
+    def zeroed(file):
+        file.write_bytes(bytes(file.stat().st_size))
+
+    for damage in (Path.unlink, lambda file: file.write_bytes(b""), zeroed, Path.stat):
         assert torch.allclose(
             CompiledForward(copy.deepcopy(module), "linear", False)(values), module(values), atol=1e-5
         )

@@ -25,6 +25,8 @@ def test_a_stage_trains_what_it_needs_first_and_only_once(cli, synthetic, tmp_pa
     assert inpainting.card.checksums["depth"] != depth.card.checksums["depth"]
     assert inpainting.card.checksums["segmentation"] == segmentation.card.checksums["segmentation"]
     assert cli(*command, "recipes.inpainting.optimizer.lr=1e-4").err.count("already trained") == 2
+    (depth.path / "depth.safetensors").write_bytes(b"cut")
+    assert cli(*command, ok=False).fails_with(depth.path.name, "damaged")
 
 
 def test_losses_pictures_and_config_are_logged_offline(synthetic, tmp_path):
@@ -144,6 +146,11 @@ def test_a_nan_loss_stops_the_run_and_keeps_the_checkpoint(synthetic, tmp_path, 
     assert (folder / "last.ckpt").is_file() and not (folder / "card.json").exists()
     assert all(tensor.isfinite().all() for tensor in torch.load(folder / "last.ckpt")["state_dict"].values())
     with exclusive(folder), pytest.raises(EgoposeError, match="in use"):
+        train(synthetic, tmp_path, "stage=segmentation", *diverging)
+    whole = (folder / "last.ckpt").read_bytes()
+    middle = len(whole) // 2
+    (folder / "last.ckpt").write_bytes(whole[:middle] + (bytes(99) + whole[middle + 99 :]) * ("loss" in cause))
+    with pytest.raises(EgoposeError, match=r"last\.ckpt is damaged"):
         train(synthetic, tmp_path, "stage=segmentation", *diverging)
 
 

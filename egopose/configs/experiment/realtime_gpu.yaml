@@ -4,7 +4,7 @@ defaults:
   - override /model: realtime
 
 data:
-  root: ${data_root}/synthetic-endless
+  root: ${data_root}/synthetic-gpu
   options:
     endless: true
     frames: 4800
@@ -19,7 +19,7 @@ data:
 sources:
   empty_rooms:
     name: synthetic
-    root: ${data_root}/synthetic-endless-empty-rooms
+    root: ${data_root}/synthetic-gpu-empty-rooms
     options: {render: true, endless: true, frames: 60, seed: 2, height: 208, sequence_frames: 6, wearer: false}
 
 trainer:
