@@ -59,6 +59,8 @@ class Prediction:
     maps: Maps
     shows_wearer: bool = True
     """False where the mask finds next to no body, so that the joints mean nothing."""
+    depth_too_sparse: bool = False
+    """True where the given depth covered too little of the scene, and the model's own was used."""
 
 
 # Between processes, PyTorch would hold a file open for each tensor, and run out after a few hundred predictions.

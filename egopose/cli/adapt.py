@@ -10,13 +10,15 @@ from egopose.cli.synthesize import MountText, parse_mount
 
 
 def adapt(
-    overrides: options.Overrides = None,
+    overrides: Annotated[
+        list[str] | None, typer.Argument(help="Overrides, such as recipes.pose.steps=3000.", show_default=False)
+    ] = None,
     camera: options.CameraFile = None,
     mount: MountText = None,
     weights: Annotated[Path | None, typer.Option(help="The model to start from. [default: the bundled]")] = None,
     out: Annotated[Path | None, typer.Option(help="Also copy the finished model to this new folder.")] = None,
     frames: Annotated[int, typer.Option(min=3, help="How many frames to render.")] = 5000,
-    motions: Annotated[Path | None, typer.Option(help="A folder of BVH files, to add to our own motions.")] = None,
+    motions: Annotated[Path | None, typer.Option(help="A folder of BVH or AMASS files, to add to ours.")] = None,
 ) -> None:
     """Render frames through your lens and from your mount, and fine-tune a model on them."""
     from egopose import adaptation

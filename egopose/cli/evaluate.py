@@ -86,11 +86,14 @@ def evaluate(
         from egopose.evaluation.body_metrics import body_metric_names
         from egopose.evaluation.protocol import Protocol
         from egopose.inference import scoring
+        from egopose.models.folder import ModelFolder
 
         reader = options.open_data(data, root, option)
         if isinstance(reader, InteracteeReader):
             if scene != Scene.predicted or height or processes > 1:
                 raise EgoposeError(f"--scene, --height and --processes are not for {reader.name}; leave them out.")
+            if weights:  # or a folder without a card would be read as predictions
+                ModelFolder.open(weights)
             names = tuple(body_metric_names(metric or []))
             task = benchmark.Benchmark(reader, split.value, names, limit, Breakdown.blur in (by or ()))
             scores, about = scoring.score_interactee(task, predictions or weights, precision, device)

@@ -36,7 +36,7 @@ def predict(
         float | None, typer.Option(help="The wearer's height in shoes, in metres; it fixes the scale.")
     ] = None,
     depth: Annotated[Path | None, typer.Option(help="A folder of depth maps, to use as the scene.")] = None,
-    fps: Annotated[float | None, typer.Option(min=0.001, help="Treat a folder's images as a sequence.")] = None,
+    fps: Annotated[float | None, typer.Option(help="Treat a folder's images as a sequence.")] = None,
     smooth: Smoothing = Smoothing.none,
     write: Annotated[list[Extra] | None, typer.Option(help="A further output; may be repeated.")] = None,
     pictures: Annotated[bool, typer.Option(help="A picture for each image, or an overlay video.")] = True,
@@ -57,6 +57,8 @@ def predict(
     footage = open_footage(source, fps, calibration.size)
     print(f"Model: {describe(estimator)}, {estimator.engine.name}")
     print("Camera: {}, {}×{}".format(camera or "the one on the model's card", *calibration.size))
+    if height and not estimator.takes_height:
+        print("This model does not use --height.")
     drawn = ["overlay" if footage.timed else "pictures"] if pictures and footage.repeatable else []
     outputs = (*drawn, *(extra.value for extra in write or ()))
     job = predicting.Job(footage, out, calibration, outputs, depth, height, smooth.value, overwrite)

@@ -16,8 +16,9 @@ MountText = Annotated[
     str | None,
     typer.Option(
         "--mount",
-        metavar="forward=0.12,down=0.04,right=0,pitch=4",
-        help="The lens's place from between the eyes, in metres, and degrees from straight down towards ahead.",
+        metavar="KEY=VALUE,…",
+        help="The lens's place from between the eyes, in metres, and degrees from straight down towards ahead. "
+        "[default: forward=0.115,down=0.0425,right=0,pitch=4]",
     ),
 ]
 

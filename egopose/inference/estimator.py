@@ -91,6 +91,11 @@ class Estimator:
         found = self.predict([self.frame(small, camera, scene_depth, body_height, path)])[0]
         return found if found.pixels is None else replace(found, pixels=(found.pixels + 0.5) * factor - 0.5)
 
+    @property
+    def takes_height(self) -> bool:
+        parts = self.engine.pipeline.parts
+        return "pose" in parts and not getattr(parts["pose"], "ignores_height", False)
+
     def checked_camera(self, camera: Camera | None) -> Camera:
         """The caller's, or else the model's own."""
         if not isinstance(camera, Camera | None):
@@ -143,7 +148,8 @@ class Estimator:
         heights = torch.tensor([_checked_height(frame.body_height) for frame in frames], device=device)
         with self.engine.context():
             pose, scene = self.engine.pipeline(views, camera.to(device), given, heights)
-            if pose and (mended := self._mended(given, pose, setups)):
+            mended, too_sparse = self._mended(given, pose, setups)
+            if mended:
                 pose, scene = self.engine.pipeline(views, camera.to(device), mended, heights)
 
         # One transfer for the batch: each would wait for a GPU.
@@ -159,7 +165,8 @@ class Estimator:
             with torch.inference_mode(False):
                 joints = poses[0][n] @ roll(self._roll).float()
                 confidence = poses[1][n].clamp(0, 1) * shows_wearer
-                predictions.append(Prediction(joints, frame.camera.project(joints), confidence, maps, shows_wearer))
+                pixels = frame.camera.project(joints)
+                predictions.append(Prediction(joints, pixels, confidence, maps, shows_wearer, n in too_sparse))
             if self._check_upright:
                 self._check_upright(frame, predictions[-1])
         return predictions
@@ -196,19 +203,25 @@ class Estimator:
             )
         return given
 
-    def _mended(self, given: SceneMaps, pose: PoseOutput, setups: Sequence[Setup]) -> SceneMaps | None:
-        """None unless a frame's given depth has holes or shows the wearer, and the network has a scene of its own."""
-        if given.scene_depth is None or pose.scene_depth is None or pose.mask_logits is None:
-            return None
+    def _mended(
+        self, given: SceneMaps, pose: PoseOutput | None, setups: Sequence[Setup]
+    ) -> tuple[SceneMaps | None, set[int]]:
+        """None unless a frame's given depth has holes or shows the wearer, and the network has a scene of its own.
+
+        With the frames whose depth was too sparse to use.
+        """
+        if given.scene_depth is None or pose is None or pose.scene_depth is None or pose.mask_logits is None:
+            return None, set()
         size = map_size(given.scene_depth)
         own, logits = (resize_maps(maps.float(), size, "bilinear") for maps in (pose.scene_depth, pose.mask_logits))
-        depths, scenes, masks = (maps.numpy(force=True) for maps in (given.scene_depth, own, logits > 0))
+        depths, scenes, masks = (list(maps.numpy(force=True)) for maps in (given.scene_depth, own, logits > 0))
         seen = [self._seen(setup, "scene_depth", size) for setup in setups]
         mended = list(map(without_wearer_or_holes, depths, scenes, masks, seen, strict=True))
         if all(depth is None for depth in mended):
-            return None
+            return None, set()
         chosen = np.stack([old if new is None else new for old, new in zip(depths, mended, strict=True)])
-        return replace(given, scene_depth=torch.from_numpy(chosen).to(given.scene_depth))
+        too_sparse = {n for n, depth in enumerate(mended) if depth is scenes[n]}
+        return replace(given, scene_depth=torch.from_numpy(chosen).to(given.scene_depth)), too_sparse
 
     def _seen(self, setup: Setup, name: str, size: Size) -> np.ndarray:
         if (name, size) not in setup.seen:

@@ -20,7 +20,10 @@ _REACH = 0.03
 def without_wearer_or_holes(
     given: DepthMap, own: DepthMap, mask: Bool[np.ndarray, "height width"], seen: Bool[np.ndarray, "height width"]
 ) -> DepthMap | None:
-    """None if `given` is sound. Else its gaps take the shape of the model's `own` scene, at the scale around them."""
+    """None if `given` is sound, and the model's `own` scene itself if it is too sparse.
+
+    Else its gaps take the shape of `own`, at the scale around them.
+    """
     known, mask = (given > 0) & seen, mask & seen
     ratios = np.log(given / own, where=known, out=np.zeros_like(own))
     scene = seen & ~_grown(mask, _MASK_MARGIN)
@@ -28,7 +31,7 @@ def without_wearer_or_holes(
     if not scene.any() or not mask.any():
         return None
     if _grown(kept, _REACH)[scene].mean() < MIN_COVERAGE:
-        return own * seen
+        return own
     usual = np.median(ratios[kept])
     has_holes = 1 - known[mask].mean() > MAX_HOLES
     if not has_holes and np.quantile(ratios[known & mask], 0.25) - usual > np.log(WEARER_RATIO):

@@ -113,14 +113,14 @@ def _predict_frames(job: Job, estimator: Estimator, kinds: list[str], folder: Ou
             entry = _entry(shot, result, with_surface=job.smoothing != "none")
             journal.write(entry.line())
             outcome.entries.append(entry)
-            own_scenes += job.depths is not None and result.frame.scene is None
+            own_scenes += job.depths is not None and (result.frame.scene is None or result.prediction.depth_too_sparse)
     finally:
         outcome.entries.sort(key=lambda entry: order[entry.frame])
     if damage := job.footage.damage():
         outcome.skipped.append(f"{damage}.")
         say(f"{damage}.")
     if own_scenes:
-        say(f"{own_scenes:,} frames have no map in {job.depths} or an empty one, and used the model's own scene.")
+        say(f"{own_scenes:,} frames have no map in {job.depths} or too sparse a one, and used the model's own scene.")
 
 
 def _stamped_with_depth(shot: Shot, depths: Path | None) -> Shot:

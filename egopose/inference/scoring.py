@@ -43,9 +43,8 @@ def score_wearer(
             for n in range(processes)
         )
         measured = dict(ChainMap(*shares))
-    parts, unused = estimator.engine.pipeline.parts, ", but this model takes none"
-    no_scene = estimator.architecture.scene_input == "none"
-    no_height = "pose" not in parts or getattr(parts["pose"], "ignores_height", False)
+    unused = ", but this model takes none"
+    no_scene, no_height = estimator.architecture.scene_input == "none", not estimator.takes_height
     about = {
         "model": describe(estimator),
         "precision": estimator.engine.name,

@@ -138,8 +138,16 @@ def test_a_depth_cameras_map_serves_nearly_as_well_as_the_scene(bundled, samples
     assert errors(lambda n, s: s.scene_depth * (s.mask == 0)).mean() < clean.mean() + 15
     alone = errors(lambda n, s: None).mean()
     assert errors(lambda n, s: s.depth_with_body * (s.mask > 0)).mean() < alone + 5
+    first = samples[0]
+    sparse = [bundled(first.image, scene_depth=first.depth_with_body * kept) for kept in (first.mask > 0, 1)]
+    assert [found.depth_too_sparse for found in sparse] == [True, False]
     mixed = errors(lambda n, s: s.scene_depth if n else s.depth_with_body)
     assert mixed[1:] == pytest.approx(clean[1:], abs=0.01)
+
+
+def test_a_dark_flat_frame_gives_nearly_the_same_pose(bundled, samples):
+    poses = [[bundled(image).joints for image in (s.image, 70 + s.image // 4)] for s in samples[::3]]
+    assert np.median([millimetres(*pair) for pair in poses]) < 10
 
 
 def test_height_and_outside_depth_are_used(bundled, samples):
