@@ -9,7 +9,7 @@ from typing import Annotated
 import psutil
 import typer
 
-import egopose  # noqa: F401 (sets the libraries' environment, which the cases inherit)
+import egopose  # also sets the libraries' environment, which the cases inherit
 from benchmarks.measuring import Measure, call_by_name, command, isolated, warn_if_busy
 from egopose.terminal import say, show, table
 
@@ -52,6 +52,18 @@ def commands(work: Path) -> Iterator[Row]:
     yield "`egopose --help`", command(["--help"], 5, warm_up=1), None
     yield "`predict`, one image", command(["predict", folder / "000000.jpg", *out], 3, warm_up=1), None
     yield "`predict`, 50 images with pictures", command(["predict", folder, *out], items=50), None
+
+
+def tools(work: Path) -> Iterator[Row]:
+    prepare("data_set", work)
+    scoring = ["eval", "--weights", Path(egopose.__file__).parent / "assets/realtime", "--root", work / "set"]
+    for split, count in (("test", 40), ("train", 320)):
+        yield f"`eval`, the bundled model on {count} frames", command([*scoring, "--split", split], items=count), None
+    prepare("boards", work)
+    shutil.rmtree(out := work / "out-tools", ignore_errors=True)
+    arguments = ["calibrate", work / "boards", "--board", "9x6", "--out", out / "lens.json"]
+    yield "`calibrate`, 28 pictures", command(arguments, items=28), None
+    yield "`export`, the bundled model", command(["export", "--out", out / "model.onnx"]), None
 
 
 def videos(work: Path) -> Iterator[Row]:
@@ -108,7 +120,7 @@ def training(work: Path) -> Iterator[Row]:
 
 
 GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
-    group.__name__: group for group in (models, commands, videos, data, egobody, training)
+    group.__name__: group for group in (models, commands, tools, videos, data, egobody, training)
 }
 
 
@@ -132,7 +144,7 @@ def main(
     groups: Annotated[list[str] | None, typer.Argument(help=f"Any of {', '.join(GROUPS)}; by default all.")] = None,
     work: Annotated[Path, typer.Option(help="Where the inputs are made and kept.")] = Path("outputs/benchmarks"),
 ) -> None:
-    """Time every feature. The whole table takes about 20 minutes on two cores."""
+    """Time the features that take seconds. The whole table takes about 20 minutes on two cores."""
     if unknown := set(groups or ()) - set(GROUPS):
         raise typer.BadParameter(f"no group {min(unknown)}")
     work.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """What the benchmarks run on. It is made once, in the work folder."""
 
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,15 @@ def frame_files(work: Path) -> list[Path]:
 
 def data_set(work: Path) -> None:
     synthesize(work / "set", 400, seed=22)
+
+
+def boards(work: Path) -> None:
+    from egopose.capture.boards import Board
+    from tests.capture.rendered_boards import board_poses, wide_lens
+    from tests.capture.test_calibration import film
+
+    with chdir(work):
+        film(Board(9, 6), wide_lens(), board_poses(np.random.default_rng(1), 28))
 
 
 def video(work: Path, length: int) -> None:
