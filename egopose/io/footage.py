@@ -17,6 +17,8 @@ from egopose.geometry.camera import Size
 from egopose.io.files import list_files
 from egopose.io.images import IMAGE_SUFFIXES, Rgb, read_rgb
 
+_DATE_AND_TIME = re.compile(r"20\d\d\D?[01]\d\D?[0-3]\d\D?[0-2]\d[0-5]\d[0-5]\d\D*$")
+
 
 @dataclass(frozen=True)
 class Shot:
@@ -93,7 +95,8 @@ class _Images(Footage):
         numbers = [int(name[2]) for name in names if name]
         steps = [later - earlier for earlier, later in zip(numbers, numbers[1:], strict=False)]  # noqa: RUF007
         unit, one_series = min(steps, default=0), len({name and name[1] for name in names}) == 1
-        if one_series and unit > 0 and math.gcd(*steps) == unit:
+        by_the_clock = _DATE_AND_TIME.search(self.files[0].stem)  # a minute's end is no gap
+        if one_series and not by_the_clock and unit > 0 and math.gcd(*steps) == unit:
             return [(number - numbers[0]) // unit for number in numbers]
         return list(range(len(names)))
 

@@ -50,7 +50,7 @@ def _read_plain_jpeg(path: Path, spare: Callable[[tuple[int, int]], float]) -> t
     """None for files that are left to OpenCV, which would make up whatever follows damage in a JPEG."""
     try:
         with JpegImageFile(_existing(path)) as header:
-            (width, height), upright = header.size, header.getexif().get(_ORIENTATION, 1) == 1
+            (width, height), upright = header.size, _is_upright(header)
     except SyntaxError, OSError, DecompressionBombError:
         return None
     if width * height > MAX_PIXELS:
@@ -67,11 +67,26 @@ def _read_plain_jpeg(path: Path, spare: Callable[[tuple[int, int]], float]) -> t
     return (image, width // image.shape[1]) if upright else None
 
 
+def _is_upright(header: Image) -> bool:
+    try:
+        return bool(header.getexif().get(_ORIENTATION, 1) == 1)
+    except Exception:  # Pillow raises many kinds for broken tags, and OpenCV copes with them
+        return False
+
+
 def _lost_pixels(warning: str, jpeg: bytes) -> bool:
     """Of libjpeg's warnings, most are harmless, as for the padding that webcams add."""
-    if unread := re.search(r"(\d+) extraneous bytes before marker 0xd9", warning):
-        return len(set(jpeg.rpartition(b"\xff\xd9")[0][-int(unread[1]) :])) > _MOST_VALUES_IN_PADDING
+    if unread := re.search(r"(\d+) extraneous bytes before marker 0x(c4|d[0-79a])", warning):
+        count, marker = int(unread[1]), bytes.fromhex(f"ff{unread[2]}")
+        # The warning does not say at which of those markers, so it is padding if it can be at any.
+        before = (jpeg[max(0, found.start() - count) : found.start()] for found in re.finditer(re.escape(marker), jpeg))
+        return not any(len(set(values)) <= _MOST_VALUES_IN_PADDING for values in before if len(values) == count)
     return bool(re.search("(?i)premature end|bad (Huffman|arithmetic) code|instead of RST", warning))
+
+
+def as_array(values: Any) -> np.ndarray:
+    """Also of a tensor on a GPU, or one that takes gradients."""
+    return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
 
 
 def as_rgb(image: Any) -> Rgb:
@@ -79,7 +94,7 @@ def as_rgb(image: Any) -> Rgb:
     if isinstance(image, Image):
         image = exif_transpose(image)
         image = image if image.mode.startswith("I;16") else image.convert("RGB")
-    array = np.asarray(image)
+    array = as_array(image)
     array = array[..., None] if array.ndim == 2 else array
     if array.ndim != 3 or array.shape[2] not in (1, 3, 4) or array.dtype not in (np.uint8, np.uint16) or not array.size:
         raise EgoposeError(

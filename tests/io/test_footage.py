@@ -24,8 +24,17 @@ def test_a_jpeg_with_a_hole_is_refused(filling):
         read(JPEG[:3000] + filling + JPEG[5000:])
 
 
-@pytest.mark.parametrize("content", [JPEG + bytes(99), JPEG[:-2] + bytes(99) + JPEG[-2:]], ids=["after", "within"])
-def test_a_webcams_padding_changes_nothing(content):
+PADDED = JPEG[:-2] + bytes(500) + JPEG[-2:]
+QUIRKS = {
+    "padding after": JPEG + bytes(99),
+    "padding within": PADDED,
+    "a stale buffer": PADDED + JPEG[-3000:],
+    "broken tags": JPEG[:2] + b"\xff\xe1\x00\x0cExif\0\0II*\0" + JPEG[2:],
+}
+
+
+@pytest.mark.parametrize("content", QUIRKS.values(), ids=QUIRKS)
+def test_a_cameras_quirks_change_nothing(content):
     assert np.array_equal(read(content), read(JPEG))
 
 
@@ -41,7 +50,13 @@ def test_jpeg_files_of_each_kind_read_as_they_show(mode, turned):
 
 
 @pytest.mark.parametrize(
-    ("numbers", "steps"), [([3, 4, 9], [0, 1, 6]), ([0, 2, 2000], [0, 1, 1000]), ([0, 33, 67], [0, 1, 2])]
+    ("numbers", "steps"),
+    [
+        ([3, 4, 9], [0, 1, 6]),
+        ([0, 2, 2000], [0, 1, 1000]),
+        ([0, 33, 67], [0, 1, 2]),
+        ([f"20240101_12{time}" for time in ("0040", "0050", "0100")], [0, 1, 2]),
+    ],
 )
 def test_gaps_in_evenly_numbered_files_are_missing_frames(numbers, steps):
     for number in numbers:
