@@ -29,6 +29,7 @@ benchmark: .venv/.installed-dev
 	$(BIN)/python -m benchmarks
 
 $(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 14) or sys.exit("egopose needs Python 3.14 or newer; give PYTHON=python3.14.")'
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/pip
