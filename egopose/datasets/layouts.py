@@ -99,7 +99,7 @@ def _same_but_for_size(first: Camera, second: Camera) -> bool:
     if abs(first.size[0] / first.size[1] * second.size[1] / second.size[0] - 1) > 0.01:
         return False
     ours, theirs = (camera.resized((32, 32)).pixel_rays() for camera in (first, second))
-    return bool((ours - theirs)[first.sees(ours)].abs().max() < 1e-3)
+    return bool((ours - theirs)[first.sees(ours)].abs().max() < 5e-3)
 
 
 def frame_number(name: str) -> int | None:
