@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from threadpoolctl import ThreadpoolController
 
+from egopose.devices import has_cuda
 from egopose.errors import EgoposeError, choose
 from egopose.memory import keep_freed_memory
 from egopose.models.folder import ModelFolder
@@ -37,8 +38,16 @@ class Engine:
             return self.torch_threads.limit(limits=1)
         if self.autocast:
             return torch.autocast(self.device.type, self.autocast)
-        # cuDNN would round float32 convolutions to TensorFloat-32.
-        return torch.backends.cudnn.flags(True, allow_tf32=False) if self.device.type == "cuda" else nullcontext()
+        return without_tensorfloat() if self.device.type == "cuda" else nullcontext()
+
+
+def without_tensorfloat() -> AbstractContextManager[object]:
+    """cuDNN would round float32 convolutions to it."""
+    try:
+        rounds = torch.backends.cudnn.allow_tf32
+    except RuntimeError:  # the caller has made a choice through fp32_precision, which this flag cannot express
+        return nullcontext()
+    return torch.backends.cudnn.flags(True, allow_tf32=False) if rounds else nullcontext()
 
 
 @contextmanager
@@ -80,7 +89,7 @@ def build_engine(model: ModelFolder, precision: str, device_name: str) -> Engine
 
 def _find_device(name: str) -> torch.device:
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return torch.device("cuda" if has_cuda() else "cpu")
     try:
         return torch.empty(0, device=name).device
     except RuntimeError, AssertionError:

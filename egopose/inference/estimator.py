@@ -21,7 +21,7 @@ from egopose.inference.engines import Engine, build_engine, without_autocast
 from egopose.inference.given_depth import without_wearer_or_holes
 from egopose.inference.lens_check import check_lens
 from egopose.inference.upright_check import UprightCheck
-from egopose.io.images import DepthMap, Rgb, as_rgb, read_shrunk
+from egopose.io.images import DepthMap, Rgb, as_array, as_rgb, read_shrunk
 from egopose.models.card import PartName
 from egopose.models.folder import ModelFolder
 from egopose.models.framing import Framer, Framing, fit_camera
@@ -100,7 +100,7 @@ class Estimator:
         """The caller's, or else the model's own."""
         if not isinstance(camera, Camera | None):
             raise EgoposeError(f"The camera is a {type(camera).__name__}; read one with FisheyeCamera.from_file.")
-        return camera or self.camera
+        return camera.to("cpu") if camera else self.camera
 
     def _spare_resolution(self, camera: Camera) -> float:
         """Models that only crop were trained on one way of shrinking, and get the whole frame."""
@@ -155,6 +155,8 @@ class Estimator:
         # One transfer for the batch: each would wait for a GPU.
         found = {name: maps.numpy(force=True) for name in _MAP_NAMES if (maps := getattr(scene, name)) is not None}
         poses = pose and (pose.joints.float().cpu(), pose.confidence.float().cpu())
+        if poses and self.engine.autocast and not poses[0].isfinite().all():
+            raise EgoposeError(f"{self.model.path} overflows in half precision; run it with precision fp32.")
         predictions = []
         for n, (frame, setup) in enumerate(zip(frames, setups, strict=True)):
             maps, shows_wearer = self._maps({name: values[n] for name, values in found.items()}, setup)
@@ -261,7 +263,7 @@ def _given_names(frame: Frame) -> tuple[str, ...]:
 
 
 def _checked_depth(scene_depth: DepthMap, subject: object) -> np.ndarray:
-    depth = np.asarray(scene_depth)
+    depth = as_array(scene_depth)
     if depth.ndim != 2:
         raise EgoposeError(f"{subject}: its depth has shape {depth.shape}; expected metres of shape (height, width).")
     known = depth > 0

@@ -7,6 +7,7 @@ from pathlib import Path
 import joblib
 import torch
 
+from egopose.devices import has_cuda
 from egopose.errors import EgoposeError
 from egopose.evaluation.benchmark import Benchmark
 from egopose.evaluation.body_files import stored_bodies
@@ -30,7 +31,7 @@ def score_wearer(
     if processes == 1:
         measured = protocol.measure(estimator)
     else:
-        gpus = torch.cuda.device_count() if device in ("auto", "cuda") else 0
+        gpus = torch.cuda.device_count() if device in ("auto", "cuda") and has_cuda() else 0
         shares = joblib.Parallel(processes)(
             joblib.delayed(_measure_share)(
                 protocol,

@@ -16,20 +16,18 @@ _PRIOR = 30.0
 
 
 @torch.no_grad()
-def calibrate_confidence(pipeline: Pipeline, batches: Iterable[Batch]) -> None:
+def calibrate_confidence(pipeline: Pipeline, batches: Iterable[Batch], device: torch.device) -> None:
     """Platt's scaling, folded into the weights."""
     network = getattr(pipeline.parts, "pose", None)
     if not isinstance(network, RealtimeNet):
         return
     logits, close = [torch.zeros(0)], [torch.zeros(0)]
-    for batch in batches:
-        output, known = (
-            pipeline.cpu().eval().pose(batch.image, batch.camera, SceneMaps()),
-            batch.joints.isfinite().all(-1),
-        )
+    pipeline.to(device).eval()
+    for batch in (batch.to(device) for batch in batches):
+        output, known = pipeline.pose(batch.image, batch.camera, SceneMaps()), batch.joints.isfinite().all(-1)
         assert output.confidence_logits is not None
-        logits.append(output.confidence_logits[known])
-        close.append(((output.joints - batch.joints).norm(dim=-1) < CONFIDENT_WITHIN)[known].float())
+        logits.append(output.confidence_logits[known].cpu())
+        close.append(((output.joints - batch.joints).norm(dim=-1) < CONFIDENT_WITHIN)[known].float().cpu())
     network.rescale_confidence(*fit_scaling(torch.cat(logits), torch.cat(close)))
 
 

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import warnings
+import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import timedelta
@@ -22,6 +23,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from timm.layers import convert_sync_batchnorm
 
+from egopose.devices import has_cuda
 from egopose.errors import EgoposeError
 from egopose.io.files import write_bytes
 from egopose.memory import keep_freed_memory
@@ -46,7 +48,7 @@ class _AtomicCheckpoints(TorchCheckpointIO):
             with ZipFile(path) as archive:  # PyTorch does not check the sums that it writes
                 if archive.testzip() is None:
                     return super().load_checkpoint(path, *arguments, **options)
-        except BadZipFile, UnpicklingError:
+        except BadZipFile, UnpicklingError, RuntimeError, ValueError, zlib.error:
             pass
         raise EgoposeError(f"{path} is damaged or not egopose's; delete it to start this stage again.")
 
@@ -84,7 +86,7 @@ def require_devices(settings: TrainerConfig) -> None:
 
 
 def uses_cuda(settings: TrainerConfig) -> bool:
-    return settings.accelerator in ("auto", "cuda", "gpu") and torch.cuda.is_available()
+    return settings.accelerator in ("auto", "cuda", "gpu") and has_cuda()
 
 
 def _several_processes(settings: TrainerConfig) -> bool:
@@ -187,6 +189,11 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
                 trainer.validate(stage, datamodule=data, verbose=False)
         except SIGTERMException:  # Lightning would exit as if all were done
             raise KeyboardInterrupt from None
+        except torch.OutOfMemoryError:
+            raise EgoposeError(
+                f"The GPU ran out of memory; raise trainer.accumulate_grad_batches from "
+                f"{settings.accumulate_grad_batches}, which keeps the batch size and all that is trained so far."
+            ) from None
         finally:
             close_loggers(loggers, failed=sys.exception() is not None)
     return validation_metrics(trainer)

@@ -85,7 +85,9 @@ class Run:
             network.joints.copy_(torch.as_tensor(mean_pose))
             return stage, mean_pose, {}
         validation = fit(stage, data, folder, config)
-        calibrate_confidence(stage.pipeline, DataLoader(data.validation, 16, collate_fn=Batch.collate))
+        batches = DataLoader(data.validation, 16, collate_fn=Batch.collate)
+        # Not on the CPU beside a GPU, as the loaders are still filling their queues there.
+        calibrate_confidence(stage.pipeline, batches, stage.trainer.strategy.root_device)
         return stage, mean_pose, validation
 
     def _assemble(self) -> Pipeline:

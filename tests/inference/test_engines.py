@@ -8,6 +8,8 @@ import pytest
 import torch
 
 import egopose
+from egopose.devices import has_cuda
+from egopose.inference.engines import without_tensorfloat
 from egopose.inference.loading import BUNDLED
 from egopose.inference.openvino_graphs import _FLOAT32, CompiledForward, _core, run_onnx
 from egopose.io.images import read_rgb, read_shrunk, write_image
@@ -127,3 +129,23 @@ def test_unknown_precisions_and_devices():
         egopose.load(precision="fp8")
     with pytest.raises(egopose.EgoposeError, match="no device"):
         egopose.load(device="cuda:99")
+
+
+def test_a_callers_own_choice_of_float32_precision_is_left_alone():
+    with without_tensorfloat():
+        assert not torch.backends.cudnn.allow_tf32
+    convolutions = torch.backends.cudnn.conv
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        with without_tensorfloat():
+            assert convolutions.fp32_precision == "ieee"
+    finally:
+        convolutions.fp32_precision = before
+
+
+@pytest.mark.parametrize(("capability", "usable"), [((6, 1), False), ((7, 5), True), ((12, 1), True)])
+def test_a_gpu_older_than_pytorchs_kernels_is_passed_over(monkeypatch, capability, usable):
+    answers = {"is_available": True, "get_arch_list": ["sm_75", "sm_90a"], "get_device_capability": capability}
+    for name, answer in (answers | {"get_device_name": "card"}).items():
+        monkeypatch.setattr(torch.cuda, name, lambda *_, answer=answer: answer)
+    assert has_cuda.__wrapped__() == usable

@@ -199,3 +199,12 @@ def test_one_device_under_several_slurm_tasks(synthetic, tmp_path, monkeypatch):
     monkeypatch.setattr("egopose.training.fitting.is_first_process", lambda: False)
     with pytest.raises(EgoposeError, match="would save nothing"):
         train(synthetic, tmp_path, "stage=heatmap")
+
+
+def test_a_full_gpu_names_the_remedy(synthetic, tmp_path, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(Stage, "training_step", full)
+    with pytest.raises(EgoposeError, match="accumulate_grad_batches from 1"):
+        train(synthetic, tmp_path, "stage=segmentation")
