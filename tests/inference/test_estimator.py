@@ -186,7 +186,8 @@ def test_real_frames(bundled, shared):
             np.linalg.norm(found.pixels[egopose.JOINT_NAMES.index(j)].numpy() - pixel) for j, pixel in joints.items()
         ]
         assert found.shows_wearer and 0.28 < bone_lengths(found.joints)[7] < 0.52
-    assert np.mean(errors) < 18  # a guard against breakage, with room for the labels' noise; the mean pose scores 93
+    # Guards against breakage. One lost joint moves the mean by 6 px, and the mean pose scores 93.
+    assert np.median(errors) < 14 and np.mean(errors) < 25
 
 
 def test_real_frames_are_refused_with_the_other_calibration(shared):

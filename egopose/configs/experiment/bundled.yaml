@@ -1,5 +1,5 @@
 # @package _global_
-# The first leg of the weights that ship with egopose. Give the folder of CMU clips as data.options.motions=DIR.
+# The first run of the weights that ship with egopose. Give the folder of CMU clips as data.options.motions=DIR.
 defaults:
   - override /model: realtime_light
 

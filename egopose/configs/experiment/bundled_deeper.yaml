@@ -1,5 +1,5 @@
 # @package _global_
-# The fourth leg of the bundled weights, which adds the second pass. Give the result of experiment=bundled_endless
+# The fourth run of the bundled weights, which adds the second pass. Give the result of experiment=bundled_endless
 # as recipes.pose.start=DIR, and the CMU clips as data.options.motions=DIR.
 defaults:
   - override /model: realtime

@@ -1,5 +1,5 @@
 # @package _global_
-# The third leg of the bundled weights, on frames straight from the renderer. Give the result of
+# The third run of the bundled weights, on frames straight from the renderer. Give the result of
 # experiment=bundled_longer as recipes.pose.start=DIR, and the CMU clips as data.options.motions=DIR.
 defaults:
   - override /model: realtime_light

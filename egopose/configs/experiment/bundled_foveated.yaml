@@ -1,5 +1,5 @@
 # @package _global_
-# The fifth leg of the bundled weights, which magnifies the middle of the view. Give the result of
+# The fifth run of the bundled weights, which magnifies the middle of the view. Give the result of
 # experiment=bundled_deeper as recipes.pose.start=DIR, and the CMU clips as data.options.motions=DIR.
 defaults:
   - bundled_endless

@@ -1,5 +1,5 @@
 # @package _global_
-# The second leg of the bundled weights. Give the result of experiment=bundled as recipes.pose.start=DIR.
+# The second run of the bundled weights. Give the result of experiment=bundled as recipes.pose.start=DIR.
 defaults:
   - bundled
 

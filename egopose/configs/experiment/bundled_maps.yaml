@@ -1,5 +1,5 @@
 # @package _global_
-# The sixth leg of the bundled weights, which gives more weight to the mask and the scene. Give the result of
+# The sixth run of the bundled weights, which gives more weight to the mask and the scene. Give the result of
 # experiment=bundled_foveated as recipes.pose.start=DIR, and the CMU clips as data.options.motions=DIR.
 defaults:
   - bundled_foveated

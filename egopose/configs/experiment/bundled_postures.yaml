@@ -1,5 +1,5 @@
 # @package _global_
-# The seventh leg of the bundled weights, which adds the rare postures. Give the average of the fifth and sixth
+# The seventh run of the bundled weights, which adds the rare postures. Give the average of the fifth and sixth
 # as recipes.pose.start=DIR, and the CMU clips as data.options.motions=DIR.
 defaults:
   - bundled_maps
