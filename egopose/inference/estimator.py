@@ -159,6 +159,9 @@ class Estimator:
             raise EgoposeError(f"{self.model.path} overflows in half precision; run it with precision fp32.")
         predictions = []
         for n, (frame, setup) in enumerate(zip(frames, setups, strict=True)):
+            if n in too_sparse:  # given its own scene, the network would trust it as exact
+                predictions.append(replace(self.predict([replace(frame, scene=None)])[0], depth_too_sparse=True))
+                continue
             maps, shows_wearer = self._maps({name: values[n] for name, values in found.items()}, setup)
             if poses is None:
                 predictions.append(Prediction(None, None, None, maps, shows_wearer))
@@ -167,8 +170,7 @@ class Estimator:
             with torch.inference_mode(False):
                 joints = poses[0][n] @ roll(self._roll).float()
                 confidence = poses[1][n].clamp(0, 1) * shows_wearer
-                pixels = frame.camera.project(joints)
-                predictions.append(Prediction(joints, pixels, confidence, maps, shows_wearer, n in too_sparse))
+                predictions.append(Prediction(joints, frame.camera.project(joints), confidence, maps, shows_wearer))
             if self._check_upright:
                 self._check_upright(frame, predictions[-1])
         return predictions

@@ -19,7 +19,7 @@ def even_exposure(images: Images) -> Images:
     patches = functional.avg_pool2d(middle, _PATCH)
     tint = patches.mean((2, 3), keepdim=True) + 1e-3
     # Halfway to grey, since a tint may be the clothes' own.
-    balance = (tint.mean(1, keepdim=True) / tint).sqrt().clamp(0.5, 2)
+    balance = (tint.mean(1, keepdim=True) / tint).sqrt().clamp(0.5, 2.0)
     grey = (patches * balance).mean(1, keepdim=True)
     darkest, brightest = grey.amin((2, 3), keepdim=True), grey.amax((2, 3), keepdim=True)
     black = darkest.clamp(max=BLACK)

@@ -137,7 +137,7 @@ def test_a_depth_cameras_map_serves_nearly_as_well_as_the_scene(bundled, samples
     assert errors(lambda n, s: s.depth_with_body).mean() < clean.mean() + 15
     assert errors(lambda n, s: s.scene_depth * (s.mask == 0)).mean() < clean.mean() + 15
     alone = errors(lambda n, s: None).mean()
-    assert errors(lambda n, s: s.depth_with_body * (s.mask > 0)).mean() < alone + 5
+    assert errors(lambda n, s: s.depth_with_body * (s.mask > 0)).mean() == pytest.approx(alone, abs=0.01)
     first = samples[0]
     sparse = [bundled(first.image, scene_depth=first.depth_with_body * kept) for kept in (first.mask > 0, 1)]
     assert [found.depth_too_sparse for found in sparse] == [True, False]
