@@ -38,7 +38,8 @@ def build_loggers(folder: Path, settings: LoggerConfig, config: dict[str, Any]) 
         mode = wandb_mode()
         quiet = wandb.Settings(silent=mode != "online", console="off")
         options = {"project": settings.project, "entity": settings.entity, "config": config, "settings": quiet}
-        logger = WandbLogger(folder.name, folder, mode=mode, group=folder.name, **options)  # type: ignore[arg-type]
+        # W&B's helper process outlives a run, and stays in the directory where it started.
+        logger = WandbLogger(folder.name, folder.absolute(), mode=mode, group=folder.name, **options)  # type: ignore[arg-type]
         logger._wandb_init.pop("anonymous", None)  # Lightning passes it, and W&B warns that it is gone
         loggers.append(logger)
     return loggers

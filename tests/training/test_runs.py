@@ -10,7 +10,8 @@ from egopose.io.files import exclusive
 from egopose.models.folder import ModelFolder
 from egopose.synthesis.generator import synthesize
 from egopose.training import fitting
-from egopose.training.logging import wandb_mode
+from egopose.training.config import LoggerConfig
+from egopose.training.logging import build_loggers, close_loggers, wandb_mode
 from egopose.training.stages.base import Stage
 from tests.training.shortcuts import quick, train
 
@@ -35,6 +36,14 @@ def test_losses_pictures_and_config_are_logged_offline(synthetic, tmp_path):
     assert any(row["train/loss"] for row in rows) and any(row["val/iou"] for row in rows)
     assert list(model.path.glob("pictures/*.png")) and (model.path / "config.yaml").is_file()
     assert list(model.path.glob("wandb/offline-run-*/files/media/images/val/*.png"))
+
+
+def test_wandb_follows_a_change_of_directory(tmp_path, monkeypatch):
+    for place in (tmp_path / "first", tmp_path / "second"):
+        (place / "run").mkdir(parents=True)
+        monkeypatch.chdir(place)
+        close_loggers(build_loggers(Path("run"), LoggerConfig(wandb=True, project="p", entity=None), {}), failed=False)
+        assert len(list(place.glob("run/wandb/offline-run-*/*.wandb"))) == 1
 
 
 def test_wandb_syncs_only_when_logged_in(monkeypatch, tmp_path):
