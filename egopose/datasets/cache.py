@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import cv2
 import joblib
 import numpy as np
 
+from egopose.concurrency import in_processes
 from egopose.datasets.reader import FrameRef, Index, Reader
 from egopose.datasets.sample import UNLABELLED, Sample
 from egopose.errors import EgoposeError, UnreadableFile
@@ -25,7 +26,7 @@ from egopose.models.framing import Framing
 from egopose.terminal import progress, say
 
 # Part of every key: raise it when a reader or the framing changes what it gives.
-VERSION = 2
+VERSION = 3
 JPEG_QUALITY = 97
 _CHUNK = 256
 
@@ -93,8 +94,8 @@ class FrameCache:
             known = {key for (key,) in database.execute("SELECT key FROM frames")}
             missing = [(key, frame) for key, frame in zip(keys, index.frames, strict=True) if key not in known]
             chunks = [missing[start : start + _CHUNK] for start in range(0, len(missing), _CHUNK)]
-            jobs = joblib.Parallel(-1 if len(chunks) > 8 else 1, return_as="generator_unordered")
-            results = jobs(joblib.delayed(_decode)(self.reader, size, chunk) for chunk in chunks)
+            processes = joblib.cpu_count() if len(chunks) > 8 else 1
+            results = in_processes(partial(_decode, self.reader, size), chunks, processes)
             for rows, problems in progress(results, "Caching frames", len(chunks)):
                 database.executemany("INSERT OR IGNORE INTO frames VALUES (?, ?, ?, ?, ?, ?)", rows)
                 database.commit()

@@ -1,12 +1,11 @@
 """Running a stored model through an evaluation, and saying what was run."""
 
 from collections import ChainMap
-from contextlib import chdir
 from pathlib import Path
 
-import joblib
 import torch
 
+from egopose.concurrency import in_processes
 from egopose.devices import has_cuda
 from egopose.errors import EgoposeError
 from egopose.evaluation.benchmark import Benchmark
@@ -32,18 +31,12 @@ def score_wearer(
         measured = protocol.measure(estimator)
     else:
         gpus = torch.cuda.device_count() if device in ("auto", "cuda") and has_cuda() else 0
-        shares = joblib.Parallel(processes)(
-            joblib.delayed(_measure_share)(
-                protocol,
-                weights,
-                precision,
-                f"cuda:{n % gpus}" if gpus else device,
-                slice(n, None, processes),
-                Path.cwd(),
-            )
-            for n in range(processes)
-        )
-        measured = dict(ChainMap(*shares))
+
+        def measure_share(n: int) -> dict[int, Measured]:
+            own = load(weights, precision, f"cuda:{n % gpus}" if gpus else device, check_lens=False)
+            return protocol.measure(own, slice(n, None, processes))
+
+        measured = dict(ChainMap(*in_processes(measure_share, range(processes), processes)))
     unused = ", but this model takes none"
     no_scene, no_height = estimator.architecture.scene_input == "none", not estimator.takes_height
     about = {
@@ -77,10 +70,3 @@ def score_interactee(
 
 def _data(task: Protocol | Benchmark) -> dict[str, str]:
     return {"data": f"{task.reader.name} ({task.reader.root})", "split": task.split}
-
-
-def _measure_share(
-    protocol: Protocol, weights: Path | None, precision: str, device: str, share: slice, folder: Path
-) -> dict[int, Measured]:
-    with chdir(folder):  # joblib may reuse a worker that started elsewhere
-        return protocol.measure(load(weights, precision, device, check_lens=False), share)

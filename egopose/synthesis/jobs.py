@@ -6,6 +6,7 @@ from typing import Any
 
 import joblib
 
+from egopose.concurrency import in_processes
 from egopose.errors import EgoposeError
 from egopose.io.records import read_versioned, write_json
 from egopose.synthesis.layout import MANIFEST
@@ -38,5 +39,4 @@ def in_parallel[T](
     say(f"Rendering {frames:,} frames into {out}")
     # Starting a process takes as long as rendering about 100 frames.
     jobs = workers or max(1, min(joblib.cpu_count(), frames // 100))
-    results = joblib.Parallel(jobs, return_as="generator_unordered")(map(joblib.delayed(render), sequences))
-    return progress(results, "Rendering", len(sequences))
+    return progress(in_processes(render, sequences, jobs), "Rendering", len(sequences))
