@@ -1,6 +1,7 @@
 """From footage to a calibration, with a report of how far it can be trusted."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -36,13 +37,12 @@ def calibrate(footage: Footage, board: Board) -> Calibration:
     views: list[BoardView] = []
     searched = 0
     found = prefetched(lambda image: (image, board.find(image)), _frames(footage, MAX_FRAMES))
-    try:
+    with _until_stopped(footage):
         for image, view in progress(found, "Finding the board"):
             searched, last = searched + 1, image
             views += [view] if view else []
-    except KeyboardInterrupt:
-        if footage.repeatable or not searched:  # for a live camera, this is the normal end
-            raise
+    if not searched:
+        raise KeyboardInterrupt
     fit = fit_lens(views, image_size(last))
     report = {
         "frames_searched": searched,
@@ -61,8 +61,9 @@ def calibrate_roughly(footage: Footage, field_of_view: float) -> Calibration:
     """The brightest value of each pixel over the footage shows the circle best."""
     frames = _frames(footage, CIRCLE_FRAMES)
     brightest = next(frames).copy()
-    for image in frames:
-        np.maximum(brightest, image, out=brightest)
+    with _until_stopped(footage):
+        for image in frames:
+            np.maximum(brightest, image, out=brightest)
     circle = find_image_circle(brightest)
     if circle is None:
         raise EgoposeError(f"{footage.name} shows no clear image circle; film a bright room, or use a board.")
@@ -71,6 +72,11 @@ def calibrate_roughly(footage: Footage, field_of_view: float) -> Calibration:
     )
     report = {"assumed_field_degrees": field_of_view, "circle_radius_px": round(circle.radius, 1)}
     return Calibration(rough_lens(image_size(brightest), circle, field_of_view), report, brightest)
+
+
+def _until_stopped(footage: Footage) -> AbstractContextManager[None]:
+    """For a live camera, Ctrl-C is the normal end."""
+    return nullcontext() if footage.repeatable else suppress(KeyboardInterrupt)
 
 
 def _frames(footage: Footage, limit: int) -> Iterator[Rgb]:

@@ -18,7 +18,7 @@ from egopose.geometry.depth import MAX_DEPTH, clean_depth
 from egopose.geometry.resampling import image_size
 from egopose.geometry.sampling import map_size, resize_maps
 from egopose.inference.engines import Engine, build_engine, without_autocast
-from egopose.inference.given_depth import without_wearer_or_holes
+from egopose.inference.given_depth import Verdict, without_wearer_or_holes
 from egopose.inference.lens_check import check_lens
 from egopose.inference.upright_check import UprightCheck
 from egopose.io.images import DepthMap, Rgb, as_array, as_rgb, read_shrunk
@@ -221,10 +221,10 @@ class Estimator:
         depths, scenes, masks = (list(maps.numpy(force=True)) for maps in (given.scene_depth, own, logits > 0))
         seen = [self._seen(setup, "scene_depth", size) for setup in setups]
         mended = list(map(without_wearer_or_holes, depths, scenes, masks, seen, strict=True))
-        if all(depth is None for depth in mended):
-            return None, set()
-        chosen = np.stack([old if new is None else new for old, new in zip(depths, mended, strict=True)])
-        too_sparse = {n for n, depth in enumerate(mended) if depth is scenes[n]}
+        too_sparse = {n for n, new in enumerate(mended) if new is Verdict.TOO_SPARSE}
+        if all(isinstance(new, Verdict) for new in mended):
+            return None, too_sparse
+        chosen = np.stack([old if isinstance(new, Verdict) else new for old, new in zip(depths, mended, strict=True)])
         return replace(given, scene_depth=torch.from_numpy(chosen).to(given.scene_depth)), too_sparse
 
     def _seen(self, setup: Setup, name: str, size: Size) -> np.ndarray:

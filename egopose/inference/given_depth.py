@@ -1,5 +1,7 @@
 """A depth camera's map has holes and shows the wearer. The realtime network expects neither."""
 
+from enum import Enum, auto
+
 import cv2
 import numpy as np
 from jaxtyping import Bool
@@ -17,25 +19,27 @@ _MASK_MARGIN = 0.02
 _REACH = 0.03
 
 
+class Verdict(Enum):
+    SOUND = auto()
+    TOO_SPARSE = auto()
+
+
 def without_wearer_or_holes(
     given: DepthMap, own: DepthMap, mask: Bool[np.ndarray, "height width"], seen: Bool[np.ndarray, "height width"]
-) -> DepthMap | None:
-    """None if `given` is sound, and the model's `own` scene itself if it is too sparse.
-
-    Else its gaps take the shape of `own`, at the scale around them.
-    """
+) -> DepthMap | Verdict:
+    """Gaps take the shape of the model's `own` scene, at the scale around them. Or why nothing is mended."""
     known, mask = (given > 0) & seen, mask & seen
     ratios = np.log(given / own, where=known, out=np.zeros_like(own))
     scene = seen & ~_grown(mask, _MASK_MARGIN)
     kept = known & scene
     if not scene.any() or not mask.any():
-        return None
+        return Verdict.SOUND
     if _grown(kept, _REACH)[scene].mean() < MIN_COVERAGE:
-        return own
+        return Verdict.TOO_SPARSE
     usual = np.median(ratios[kept])
     has_holes = 1 - known[mask].mean() > MAX_HOLES
     if not has_holes and np.quantile(ratios[known & mask], 0.25) - usual > np.log(WEARER_RATIO):
-        return None
+        return Verdict.SOUND
     total, weight = (
         cv2.GaussianBlur(values.astype(np.float32), (0, 0), _REACH * len(mask))
         for values in ((ratios - usual) * kept, kept)

@@ -70,7 +70,8 @@ def test_a_rough_calibration_and_poor_footage(cli):
 
 def test_ctrl_c_ends_a_live_calibration(cli, monkeypatch):
     film(Board(9, 6), wide_lens(0.5), board_poses(np.random.default_rng(1), 12))
-    frames, settings = [cv2.imread(file) for file in sorted(Path("boards").iterdir()) for _ in range(5)], {}
+    filmed, settings = [cv2.imread(file) for file in sorted(Path("boards").iterdir()) for _ in range(5)], {}
+    frames = filmed.copy()
 
     class Webcam:
         def __init__(self, index):
@@ -88,6 +89,9 @@ def test_ctrl_c_ends_a_live_calibration(cli, monkeypatch):
     cli(*command, "--size", "640x512")
     assert settings[cv2.CAP_PROP_FRAME_WIDTH] == 640
     assert (FisheyeCamera.from_file("lens.json").centre - wide_lens(0.5).centre).norm() < 1
+    frames += filmed
+    cli("calibrate", "camera:0", "--fov", 200, "--size", "640x512", "--out", "rough.json")
+    assert (FisheyeCamera.from_file("rough.json").centre - wide_lens(0.5).centre).norm() < 3
 
 
 @pytest.mark.parametrize(("radius", "reach", "rings"), [(120, 115, [1, 1, 1, 1]), (320, 170, [1, 1, 0.5, 0])])
