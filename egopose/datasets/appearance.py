@@ -13,18 +13,21 @@ from egopose.networks.layers import enlarge
 Images = Float[Tensor, "batch 3 height width"]
 Lots = Float[Tensor, "batch lots"]
 
-COLOUR_LOTS, TEXTURE_LOTS = 8, 10
+COLOUR_LOTS, TEXTURE_LOTS, DETAIL_LOTS = 8, 10, 10
 _GREY = (0.299, 0.587, 0.114)
 _LONGEST_SMEAR = 0.08  # of the image's height
 # Cells across the image, for patterns from shading down to weave; and the most that each changes brightness.
 _PATTERNS = ((5, 0.3), (13, 0.16), (32, 0.12), (96, 0.12))
 _PATCH_CELLS = 20
+_DETAIL_KINDS = 5
 
 
 def draw_noise(count: int, size: tuple[int, int], seed: int, device: torch.device) -> list[Images]:
-    """Normal noise: one field for `patch`, and then those that `retexture` takes."""
+    """Normal noise: one field for `patch`, three for `engrave`, and then those that `retexture` takes."""
     generator = torch.Generator(device).manual_seed(seed)
-    shapes = [(1, _PATCH_CELLS, _PATCH_CELLS), (3, 3, 3), *((1, n, n) for n, _ in _PATTERNS), (1, *size[::-1])]
+    details = [(_DETAIL_KINDS, 6, 6), (1, 24, 24), (1, size[1] * 2 // 3, size[0] * 2 // 3)]
+    textures = [(3, 3, 3), *((1, n, n) for n, _ in _PATTERNS), (1, *size[::-1])]
+    shapes = [(1, _PATCH_CELLS, _PATCH_CELLS), *details, *textures]
     return [torch.randn(count, *shape, generator=generator, device=device) for shape in shapes]
 
 
@@ -47,7 +50,7 @@ def smear(images: Images, length: Float[Tensor, "batch"], angle: Float[Tensor, "
     cos, sin = angle.cos()[:, None, None], angle.sin()[:, None, None]
     along, across = steps * cos + steps[:, None] * sin, steps * sin - steps[:, None] * cos
     kernels = (1 - across.abs()).clamp(min=0) * (along.abs() <= reach * length[:, None, None])
-    kernels = (kernels / kernels.sum((1, 2), keepdim=True)).repeat_interleave(3, 0)[:, None]
+    kernels = (kernels / kernels.sum((1, 2), keepdim=True)).repeat_interleave(images.shape[1], 0)[:, None]
     padded = functional.pad(images, (reach,) * 4, "replicate").flatten(0, 1)
     return functional.conv2d(padded, kernels, groups=len(kernels)).reshape(images.shape)
 
@@ -57,6 +60,24 @@ def patch(images: Images, lots: Float[Tensor, "batch"], noise: Images, share: fl
     lots, (height, width) = lots[:, None, None, None], images.shape[2:]
     covered = (enlarge(noise, (height, width)) > 1.2 + 0.8 * lots / share) & (lots < share)
     return images.flip(1, 2).roll(width // 4, 3).where(covered, images)
+
+
+def engrave(images: Images, lots: Lots, noise: Sequence[Images], share: float) -> Images:
+    """Fine detail that rendered surfaces lack, each kind in regions of its own. Else a hairy arm reads as fingers."""
+    (height, width), (regions, waves, specks) = images.shape[2:], noise
+    chosen, length, angle, pitch, slant = lots[:, :5, None, None, None].unbind(1)
+    hairs = smear(specks, 0.2 + 0.8 * length.flatten(), math.pi * angle.flatten())
+    hairs = enlarge(hairs / hairs.std((2, 3), keepdim=True), (height, width))
+    waves = enlarge(waves, (height, width))
+    creases = (-(8 * waves).square()).exp() * torch.where(length < 0.75, -4, 4)
+    rows, columns = (torch.arange(side, device=images.device) for side in (height, width))
+    across = rows[:, None] * (math.pi * slant).sin() + columns * (math.pi * slant).cos()
+    ribs = ((0.5 + 2 * pitch) * across + 1.5 * waves).sin()
+    elsewhere = (images.mean(1, keepdim=True) + 20).log().flip(2).roll(width // 3, 3)
+    outlines = (16 * (elsewhere - _box_blur(_box_blur(elsewhere)))).clamp(-4, 4)
+    kinds = torch.cat([hairs, 1.5 * enlarge(specks, (height, width)), creases, ribs, outlines], 1)
+    depths = 0.25 * lots[:, 5:, None, None] ** 2 * (chosen < share) * (3 * regions).sigmoid()
+    return images * (kinds * enlarge(depths, (height, width))).sum(1, keepdim=True).exp()
 
 
 def retexture(images: Images, lots: Lots, noise: Sequence[Images], share: float) -> Images:

@@ -20,7 +20,7 @@ from egopose.io.records import Record
 
 _HEAD_AND_ARMS = indices("head", "neck", "left_shoulder", "right_shoulder", "left_elbow", "right_elbow")
 _UPPER_BODY = _HEAD_AND_ARMS + indices("left_wrist", "right_wrist", "left_hip", "right_hip")
-_LOTS = (5, 2, 3, 1, appearance.COLOUR_LOTS, appearance.TEXTURE_LOTS)
+_LOTS = (5, 2, 3, 1, appearance.COLOUR_LOTS, appearance.TEXTURE_LOTS, appearance.DETAIL_LOTS)
 
 
 class Augmentation(Record):
@@ -36,6 +36,8 @@ class Augmentation(Record):
     """The share of images whose hues are turned by any angle."""
     patches: float = Field(0.0, ge=0, le=1)
     """The share of images with small patches pasted over them. The labels stay those of what is underneath."""
+    detail: float = Field(0.0, ge=0, le=1)
+    """The share of images that get hairs, specks, creases, ribs and stray outlines, as real surfaces have."""
     texture: float = Field(0.0, ge=0, le=1)
     """The share of images that get other shading, grain, sharpness and tones, so that a renderer's are not learnt."""
     extreme_crops: float = Field(0.0, ge=0, le=1)
@@ -51,13 +53,13 @@ class Augmentation(Record):
         rng = np.random.Generator(np.random.PCG64(seed).advance(first * sum(_LOTS)))
         count, device = len(batch.image), batch.image.device
         lots = torch.from_numpy(rng.random((count, sum(_LOTS)))).float().to(device)
-        if not (self.texture or self.patches):
+        if not (self.texture or self.patches or self.detail):
             return lots, []
         return lots, appearance.draw_noise(count, batch.camera.size, int(rng.integers(2**31)), device)
 
     def apply(self, batch: Batch, lots: Tensor, noise: list[Tensor]) -> Batch:
         """Nothing here is random, so it compiles."""
-        place, crop, smear, patches, colour, texture = lots.split(_LOTS, 1)
+        place, crop, smear, patches, colour, texture, detail = lots.split(_LOTS, 1)
         mirror, angle = (place[:, 0] < 0.5) & self.mirror, (2 * place[:, 1] - 1) * math.radians(self.rotation)
         zoom = self.zoom[0] + place[:, 2] * (self.zoom[1] - self.zoom[0])
         batch = move(batch, mirror, angle, zoom, (2 * place[:, 3:] - 1) * self.shift * _sides(batch))
@@ -66,10 +68,12 @@ class Augmentation(Record):
         images = batch.image.permute(0, 3, 1, 2).contiguous().float()
         if self.patches:
             images = appearance.patch(images, patches[:, 0], noise[0], self.patches)
+        if self.detail:
+            images = appearance.engrave(images, detail, noise[1:4], self.detail)
         if self.motion_blur:
             images = appearance.smear(images, smear[:, 1] * (smear[:, 0] < self.motion_blur), smear[:, 2] * math.pi)
         if self.texture:
-            images = appearance.retexture(images, texture, noise[1:], self.texture)
+            images = appearance.retexture(images, texture, noise[4:], self.texture)
         if self.colour or self.hue:
             images = appearance.recolour(images, colour, self.colour, self.hue)
         return replace(batch, image=torch.stack(images.add_(0.5).clamp_(0, 255).byte().unbind(1), -1))
