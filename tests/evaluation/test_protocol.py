@@ -1,13 +1,18 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+from egopose.datasets.reader import FrameRef, Index
 from egopose.datasets.registry import open_dataset
+from egopose.datasets.sample import UNLABELLED, Sample
+from egopose.errors import UnreadableFile
 from egopose.evaluation.protocol import Protocol
 from egopose.evaluation.report import compare, summarise
-from egopose.prediction import Prediction
+from egopose.geometry.camera import PinholeCamera
+from egopose.prediction import Maps, Prediction
 
 
 class Oracle:
@@ -61,3 +66,88 @@ def test_the_scene_can_be_switched(reader, scene):
         if given:
             assert np.array_equal(given.scene_depth, sample.scene_depth) == (scene == "true")
             assert (given.scene_depth == 10).all() == (scene == "none")
+
+
+CAMERA = PinholeCamera.create((5, 5), (50, 50), (2, 2))
+POSE = np.tile(np.float32([0, 0, 1]), (15, 1))
+
+
+def columns(*values, dtype=np.float32):
+    return np.tile(np.array(values, dtype), (5, 1))
+
+
+def frame_with(joints=POSE, **labels):
+    return Sample(np.zeros((5, 5, 3), np.uint8), CAMERA, joints, **labels)
+
+
+class InMemory:
+    """A reader with a sequence for each sample. None is a damaged frame."""
+
+    name = root = "memory"
+    joints_in_camera_frame = True
+
+    def __init__(self, *samples):
+        self.samples = samples
+
+    def index(self, split):
+        labels = ((s.joints, s.body_height) if s else (POSE, None) for s in self.samples)
+        return Index(
+            [
+                FrameRef(str(n), n, Path("image"), joints, scene_depth=Path("depth"), body_height=height)
+                for n, (joints, height) in enumerate(labels)
+            ]
+        )
+
+    def load(self, frame):
+        if not self.samples[frame.number]:
+            raise UnreadableFile("damaged")
+        return self.samples[frame.number]
+
+
+class Constant:
+    def __init__(self, joints=POSE, maps=None):
+        self.answer, self.given = Prediction(torch.from_numpy(joints), None, None, maps or Maps(CAMERA)), []
+
+    def predict(self, frames):
+        self.given += frames
+        return [self.answer] * len(frames)
+
+
+def test_maps_are_scored_where_the_model_looks_and_the_labels_know():
+    sample = frame_with(mask=columns(1, 1, 0, UNLABELLED, 1, dtype=np.uint8), scene_depth=columns(2, 2, 2, 2, 2))
+    # The model's view lacks the last column.
+    view, mask, depth = CAMERA.cropped(0, 0, (4, 5)), columns(1, 0, 1, 1, dtype=bool), columns(3, 2.2, 2, 2)
+    scores = Protocol(InMemory(sample)).run(Constant(maps=Maps(view, mask, None, depth, interpolates=False)))
+    expected = {"iou": 1 / 3, "abs_rel": 0.15, "abs_rel_behind_body": 0.3}
+    assert {name: scores.values[name].item() for name in expected} == pytest.approx(expected)
+
+
+def test_the_prediction_meets_the_bare_scene_and_the_truth_says_what_is_hidden():
+    sample = frame_with(scene_depth=columns(*[1.02] * 5), depth_with_body=columns(*[0.9] * 5))
+    scores = Protocol(InMemory(sample)).run(Constant(2 * POSE))
+    for name in ("non_penetration", "contact"):
+        assert (scores.values[name].item(), scores.references["ground_truth"][name].item()) == (0, 1)
+    assert set(scores.visibility.flat) == {"visible"}
+
+
+def test_a_damaged_frame_shifts_no_other_frames_truth():
+    scores = Protocol(InMemory(frame_with(), None, frame_with(1.5 * POSE))).run(Constant())
+    assert scores.sequences == ["0", "2"] and scores.skipped == {"unreadable files": 1}
+    assert scores.values["mpjpe"].mean(1) == pytest.approx([0, 500])
+
+
+def test_a_limit_spreads_its_frames_evenly():
+    assert Protocol(InMemory(*[frame_with()] * 6), limit=3).run(Constant()).sequences == ["0", "2", "4"]
+
+
+def test_a_shuffled_scene_is_that_of_the_frame_half_the_list_away():
+    samples, model = (frame_with(scene_depth=columns(*[n] * 5)) for n in (1, 2, 3, 4)), Constant()
+    Protocol(InMemory(*samples), scene="shuffled").run(model)
+    assert [frame.scene.scene_depth[0, 0] for frame in model.given] == [3, 4, 1, 2]
+
+
+def test_the_model_is_told_the_height_only_on_request():
+    model = Constant()
+    for gives_height in (False, True):
+        Protocol(InMemory(frame_with(body_height=1.8)), gives_height=gives_height).run(model)
+    assert [frame.body_height for frame in model.given] == [None, 1.8]
