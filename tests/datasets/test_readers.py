@@ -10,11 +10,12 @@ import pytest
 from egopose import EgoposeError
 from egopose.datasets.check import check
 from egopose.datasets.layouts import camera_of
+from egopose.datasets.readers.globalegomocap import EVALUATED
 from egopose.datasets.registry import open_dataset
 from egopose.geometry.fisheye import FisheyeCamera
 from egopose.geometry.skeleton import MIRRORED
 from egopose.io.calibration import find_camera, write_calibration
-from egopose.io.images import read_rgb
+from egopose.io.images import read_rgb, write_image
 from tests.datasets import trees
 from tests.training.shortcuts import train
 
@@ -269,3 +270,33 @@ def test_eval_and_check_say_what_is_missing(cli, roots, synthetic, tmp_path):
     image.unlink()
     image.symlink_to("gone.png")
     assert "links to nothing" in "".join(map(str, check(open_dataset("egogta", root)).problems))
+
+
+def test_drift_is_rounded_and_corrected_only_in_the_test_set(samples):
+    for side in ("train", "test"):
+        folder = Path("set", side, "diogo1")
+        entries = [{"ext_id": number, "ego_pose_gt": samples[0].joints} for number in (500, 501)]
+        trees.dump(folder / "local_pose_gt.pkl", entries)
+        (folder / "syn.json").write_text(json.dumps({"ego": 0, "ext": 0}))
+        for number in (500, 501, 502):
+            write_image(folder / f"imgs/img_{number:06d}.jpg", samples[0].image)
+    reader = open_dataset("sceneego", Path("set"), {"drift_correction": True, "validation_sequences": []})
+    assert [[f.number for f in reader.index(side).frames] for side in ("train", "test")] == [[500, 501], [500, 502]]
+
+
+def test_egogtas_pose_offset_is_added_to_the_images_number(roots, samples):
+    frames = (
+        open_dataset("egogta", roots["egogta"], {"pose_offset": 1, "validation_sequences": []}).index("train").frames
+    )
+    np.testing.assert_allclose(frames[0].joints, samples[1].joints)
+
+
+def test_only_red_is_the_body_in_egogta(roots):
+    write_image(Path("mask.png"), np.uint8([[[250, 9, 9], [255, 0, 255], [255, 255, 0], [0, 0, 0]]]))
+    assert open_dataset("egogta", roots["egogta"]).read_mask(Path("mask.png")).tolist() == [[1, 0, 0, 0]]
+
+
+def test_globalegomocap_ends_with_its_evaluated_range(roots, monkeypatch):
+    monkeypatch.setitem(EVALUATED, "jian3", (557, 559))
+    frames = open_dataset("globalegomocap", roots["globalegomocap"]).index("test").frames
+    assert [frame.number for frame in frames if frame.sequence == "jian3"] == [557, 558]
