@@ -50,3 +50,37 @@ def test_a_foot_leaves_the_floor_but_stays_under_a_table(samples):
     surface[10], surface[14] = distances[10] - 0.01, distances[14] - 0.6
     moved = np.linalg.norm(constrain(joints, np.ones(15), bone_lengths(torch.tensor(joints)).numpy(), surface), axis=-1)
     assert moved[10] < surface[10] and moved[14] == pytest.approx(distances[14])
+
+
+def test_an_unsure_joint_gives_way_to_a_sure_one(samples):
+    joints, confidence = samples[0].joints, np.ones(15)
+    lengths = bone_lengths(torch.tensor(joints)).numpy()
+    lengths[2], confidence[3] = lengths[2] + 0.05, 0  # the right forearm, and its wrist
+    moved = np.linalg.norm(constrain(joints, confidence, lengths, np.zeros(15)) - joints, axis=-1)
+    assert moved[3] > 0.04 and moved[2] < 0.01
+
+
+@pytest.mark.parametrize("method", [causal, smooth])
+@pytest.mark.parametrize("step", [0.4, -0.1])
+def test_a_short_gap_or_a_clock_set_back_starts_afresh(samples, method, step):
+    joints = samples[0].joints + np.float32([0, 1])[:, None, None]
+    found = method(np.array([1, 1 + step]), joints, np.zeros((2, 15)), np.zeros((2, 15)))
+    np.testing.assert_allclose(found, joints, atol=1e-5)
+
+
+@pytest.mark.parametrize("method", [causal, smooth])
+def test_a_steady_speed_is_followed_through_dropped_frames(samples, method):
+    times = np.r_[np.arange(30), 36, 37, 45] / 30
+    joints = samples[0].joints + np.float32(times)[:, None, None]
+    np.testing.assert_allclose(
+        method(times, joints, np.zeros((33, 15)), np.zeros((33, 15)))[30:], joints[30:], atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("method", [causal, smooth])
+def test_a_joint_on_a_surface_is_lifted_by_its_flesh(samples, method):
+    """By 2 cm, less the 2/15 that have faded at that depth. The neck, where no surface is known, stays."""
+    joints = (samples[0].joints - samples[0].joints[0] + np.float32([0, 0, 0.05]))[None]
+    distances, is_toe = np.linalg.norm(joints, axis=-1), np.arange(15) == 10
+    found = method(np.zeros(1), joints, np.ones((1, 15)), distances * is_toe)
+    np.testing.assert_allclose(np.linalg.norm(found, axis=-1), distances - 0.02 * 13 / 15 * is_toe, atol=1e-5)
