@@ -101,7 +101,10 @@ class Protocol:
             raise EgoposeError(f"The {self.split} split of {self.reader.root} has {index.summary()}.")
         if self.gives_height and any(frame.body_height is None for frame in index.frames):
             raise EgoposeError(f"{self.reader.name} does not say how tall its wearers are; evaluate without.")
-        return index.thinned(self.limit)
+        index = index.thinned(self.limit)
+        if self.scene == "shuffled" and len(index.frames) == 1:
+            raise EgoposeError("A single frame has no other's scene to be shuffled with; evaluate more frames.")
+        return index
 
     def _batches(self, index: Index, share: slice) -> Iterator[list[tuple[int, Sample, Frame] | UnreadableFile]]:
         frames = index.frames
@@ -111,7 +114,7 @@ class Protocol:
             try:
                 reference = frames[place]
                 sample = self.reader.load(reference if needs_scene else replace(reference, scene_depth=None))
-                # Half the list away lies another sequence, not just the next moment of this one.
+                # Half the list away, since the next frame would show nearly the same scene.
                 scene = self._scene(sample, frames[(place + len(frames) // 2) % len(frames)])
             except UnreadableFile as error:
                 return error
@@ -183,5 +186,7 @@ def _map_scores(sample: Sample, predicted: Maps) -> dict[str, float]:
         depths["_behind_body"] = (predicted.scene_depth, sample.scene_depth * covered)
     for where, (estimate, label) in depths.items():
         if estimate is not None and label is not None:
+            if not np.isfinite(estimate).all():
+                raise EgoposeError("A predicted depth map is not finite; leaving parts out would flatter the score.")
             scores |= {name + where: error for name, error in depth_errors(*pair(estimate, label)).items()}
     return {name: value.item() for name, value in scores.items()}

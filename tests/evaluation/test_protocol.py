@@ -8,7 +8,7 @@ import torch
 from egopose.datasets.reader import FrameRef, Index
 from egopose.datasets.registry import open_dataset
 from egopose.datasets.sample import UNLABELLED, Sample
-from egopose.errors import UnreadableFile
+from egopose.errors import EgoposeError, UnreadableFile
 from egopose.evaluation.protocol import Protocol
 from egopose.evaluation.report import compare, summarise
 from egopose.geometry.camera import PinholeCamera
@@ -144,6 +144,14 @@ def test_a_shuffled_scene_is_that_of_the_frame_half_the_list_away():
     samples, model = (frame_with(scene_depth=columns(*[n] * 5)) for n in (1, 2, 3, 4)), Constant()
     Protocol(InMemory(*samples), scene="shuffled").run(model)
     assert [frame.scene.scene_depth[0, 0] for frame in model.given] == [3, 4, 1, 2]
+    with pytest.raises(EgoposeError, match="single frame"):
+        Protocol(InMemory(frame_with(), frame_with()), scene="shuffled", limit=1).run(model)
+
+
+def test_depth_that_is_not_finite_is_refused():
+    model = Constant(maps=Maps(CAMERA, scene_depth=columns(2, 2, np.nan, np.nan, np.nan)))
+    with pytest.raises(EgoposeError, match="not finite"):
+        Protocol(InMemory(frame_with(scene_depth=columns(*[2] * 5)))).run(model)
 
 
 def test_the_model_is_told_the_height_only_on_request():
