@@ -1,6 +1,7 @@
 import copy
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,15 @@ from tests.training.shortcuts import train
 @pytest.fixture(params=["bundled", "small"])
 def weights(request):
     return BUNDLED if request.param == "bundled" else request.getfixturevalue("small_model").path
+
+
+def test_an_overflow_in_half_precision_is_an_error(samples):
+    estimator = egopose.load(precision="fp32", device="cpu")
+    estimator.engine.pipeline.get_parameter("parts.pose.graph.heatmaps.bias").add_(1e5)
+    assert estimator(samples[0].image).joints.isfinite().all()
+    estimator.engine = replace(estimator.engine, autocast=torch.float16)
+    with pytest.raises(egopose.EgoposeError, match="overflows in half precision"):
+        estimator(samples[0].image)
 
 
 def test_auto_agrees_with_float32_and_compiles_once(weights, samples, monkeypatch, capsys):
