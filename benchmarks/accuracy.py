@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 import typer
@@ -159,6 +160,28 @@ def exposure(root: Path) -> None:
             errors[name].append(1000 * np.linalg.norm(poses - reference.joints, axis=-1).mean(1))
     rows = [[name, *(f"{mm:.1f}" for mm in np.mean(each, 0))] for name, each in errors.items()]
     show(table(["frames", "MPJPE (mm)", "without evening"], rows))
+
+
+@app.command()
+def detail(root: Path, photographs: list[Path], weights: Path | None = None, split: str = "test") -> None:
+    """MPJPE and IoU with the fine detail of one photograph laid over the wearer, and another's over the scene."""
+    reader, estimator = open_dataset("synthetic", root), egopose.load(weights, check_lens=False)
+    brightness, rng = [np.log(read_rgb(file).mean(2) + 20) for file in photographs], np.random.default_rng(0)
+
+    def fine_detail(height: int, width: int) -> np.ndarray:
+        scale = rng.uniform(0.35, 1)
+        values = cv2.resize(brightness[rng.integers(len(brightness))], None, None, scale, scale, cv2.INTER_AREA)
+        values = np.rot90(values - cv2.GaussianBlur(values, (0, 0), 2.5), rng.integers(4))
+        return np.pad(values / values.std(), ((height, 0), (width, 0)), "reflect")[-height:, -width:]
+
+    scores = []
+    for sample in map(reader.load, reader.index("test" if split == "test" else "val").frames):
+        body = sample.mask > 0
+        light = np.exp(0.12 * np.where(body, fine_detail(*body.shape), fine_detail(*body.shape)))
+        found = estimator((sample.image * light[..., None]).clip(0, 255).astype(np.uint8), reader.camera)
+        mask, error = found.maps.moved(found.maps.mask, sample.camera), found.joints.numpy() - sample.joints
+        scores.append([1000 * np.linalg.norm(error, axis=-1).mean(), (mask & body).sum() / (mask | body).sum()])
+    print("MPJPE {:.1f} mm, IoU {:.3f}".format(*np.mean(scores, 0)))
 
 
 @app.command()

@@ -76,7 +76,7 @@ def test_a_samples_augmentation_depends_on_its_number_and_not_on_its_batch():
     assert whole.mask.unique().tolist() == [1, UNLABELLED] and whole.joints.isnan().all()
 
 
-@pytest.mark.parametrize("change", ["texture", "hue", "patches"])
+@pytest.mark.parametrize("change", ["texture", "hue", "patches", "detail"])
 def test_a_change_of_look_takes_its_share_of_images_and_no_label(change):
     batch = noise_batch(40)
     changed = Augmentation(mirror=False, **{change: 0.5})(batch, 0, 0)
