@@ -187,7 +187,7 @@ def test_real_frames(bundled, shared):
         ]
         assert found.shows_wearer and 0.28 < bone_lengths(found.joints)[7] < 0.52
     # Guards against breakage. One lost joint moves the mean by 6 px, and the mean pose scores 93.
-    assert np.median(errors) < 14 and np.mean(errors) < 25
+    assert np.median(errors) < 14 and np.mean(errors) < 18
 
 
 def test_real_frames_are_refused_with_the_other_calibration(shared):

@@ -8,6 +8,7 @@ recipes:
   pose:
     steps: 600
     loss: {body_depth: 0}  # so that `realtime_light` models adapt too
+    augment: {detail: 0.3}  # as in the bundled model's last run, on half as many frames
     optimizer:
       lr: 8e-4
       lr_by_prefix:  # as in the bundled model's training

@@ -13,4 +13,5 @@ recipes:
     minutes: 14.5
     batch_size: 384
     pool: {frames: 90000}
+    augment: {detail: 0}
     optimizer: {lr: 2e-3}

@@ -36,7 +36,7 @@ recipes:
     minutes: 25
     batch_size: 768  # whole sequences of both sources
     pool: {frames: 180000, reuse: null}
-    augment: {hue: 0.15, patches: 0.4}
+    augment: {hue: 0.15, patches: 0.4, detail: 0.5}
     scene_share: 0.2
     loss: {mask: 6, overlap: 3, scene: 6, scene_edges: 6}
     optimizer:
