@@ -63,7 +63,7 @@ def patch(images: Images, lots: Float[Tensor, "batch"], noise: Images, share: fl
 
 
 def engrave(images: Images, lots: Lots, noise: Sequence[Images], share: float) -> Images:
-    """Fine detail that rendered surfaces lack, each kind in regions of its own. Else a hairy arm reads as fingers."""
+    """Fine detail that rendered surfaces lack, each kind in regions of its own."""
     (height, width), (regions, waves, specks) = images.shape[2:], noise
     chosen, length, angle, pitch, slant = lots[:, :5, None, None, None].unbind(1)
     hairs = smear(specks, 0.2 + 0.8 * length.flatten(), math.pi * angle.flatten())
