@@ -13,7 +13,7 @@ from egopose.geometry.camera import Camera
 from egopose.geometry.sampling import map_size, resize_maps
 from egopose.models.card import Architecture, PartName, SceneInput
 from egopose.networks.body_regressor import BodyEstimate
-from egopose.networks.exposure import even_exposure
+from egopose.networks.exposure import even_exposure, is_blank
 from egopose.networks.layers import enlarge
 from egopose.networks.pose import PoseInput, PoseOutput
 from egopose.networks.registry import build_network
@@ -69,7 +69,7 @@ class Pipeline(nn.Module):
 
     def normalised(self, name: PartName, views: Views) -> Float[Tensor, "batch 3 height width"]:
         spec = self.architecture.parts[name]
-        images = (views if isinstance(views, Tensor) else views[name]).permute(0, 3, 1, 2).float()
+        images = _images_of(name, views).float()
         if spec.image_size and map_size(images) != spec.image_size:
             images = functional.interpolate(images, spec.image_size[::-1], mode="bilinear", antialias=True)
         if spec.evens_exposure:
@@ -123,7 +123,13 @@ class Pipeline(nn.Module):
         size = self.architecture.parts["pose"].image_size
         assert size is not None
         mask = None if output.mask_logits is None else resize_maps(output.mask_logits, size, "bilinear") > 0
+        if mask is not None:
+            mask = mask & ~is_blank(_images_of("pose", views))[:, None, None]
         return output, scene.over(SceneMaps(mask, scene_depth=output.scene_depth))
+
+
+def _images_of(name: PartName, views: Views) -> UInt8[Tensor, "batch 3 height width"]:
+    return (views if isinstance(views, Tensor) else views[name]).permute(0, 3, 1, 2)
 
 
 def logits_to_mask(logits: Float[Tensor, "batch classes height width"]) -> Bool[Tensor, "batch height width"]:

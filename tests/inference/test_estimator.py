@@ -170,6 +170,8 @@ def test_frames_with_no_wearer_are_flagged(bundled, samples, tmp_path):
     assert all(bundled(sample.image).shows_wearer for sample in samples)
     dark = bundled(np.zeros_like(rooms[0]))
     assert not dark.shows_wearer and not dark.confidence.any()
+    assert not any(bundled(np.full_like(rooms[0], level)).shows_wearer for level in (5, 128, 255))
+    assert bundled(samples[0].image // 8).shows_wearer
 
 
 @pytest.mark.parametrize("image", [np.zeros((256, 320, 3)), np.zeros((3, 256, 320), np.uint8), None])
