@@ -41,7 +41,7 @@ def calibrate(footage: Footage, board: Board) -> Calibration:
         for image, view in progress(found, "Finding the board"):
             searched, last = searched + 1, image
             views += [view] if view else []
-    if not searched:
+    if not searched:  # stopped before the first frame
         raise KeyboardInterrupt
     fit = fit_lens(views, image_size(last))
     report = {

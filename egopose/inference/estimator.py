@@ -159,7 +159,7 @@ class Estimator:
             raise EgoposeError(f"{self.model.path} overflows in half precision; run it with precision fp32.")
         predictions = []
         for n, (frame, setup) in enumerate(zip(frames, setups, strict=True)):
-            if n in too_sparse:  # given its own scene, the network would trust it as exact
+            if n in too_sparse:  # the network has trusted that map as exact, so it runs again without
                 predictions.append(replace(self.predict([replace(frame, scene=None)])[0], depth_too_sparse=True))
                 continue
             maps, shows_wearer = self._maps({name: values[n] for name, values in found.items()}, setup)
