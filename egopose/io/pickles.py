@@ -5,6 +5,7 @@ import io
 import math
 import pickle
 import re
+import struct
 import warnings
 import zipfile
 from collections import OrderedDict
@@ -163,7 +164,7 @@ def _read_old_checkpoint(path: Path) -> Any:
         if magic != torch.serialization.MAGIC_NUMBER or sorted(keys) != sorted(storages):
             raise ValueError
         for values in map(storages.__getitem__, keys):
-            count = int.from_bytes(file.read(8), "little")
+            (count,) = struct.unpack("<q", file.read(8))
             if count != len(values) or file.readinto(values.numpy().data) != values.nbytes:
                 raise EOFError
     return content

@@ -68,6 +68,13 @@ def test_a_cut_old_checkpoint_is_named(share):
         read_checkpoint(Path("cut.pth"))
 
 
+def test_an_old_checkpoint_cut_in_the_length_of_an_empty_tensor_is_named():
+    torch.save(torch.zeros(0), "old.pth", _use_new_zipfile_serialization=False)
+    Path("cut.pth").write_bytes(Path("old.pth").read_bytes()[:-1])
+    with pytest.raises(EgoposeError, match=r"cut\.pth"):
+        read_checkpoint(Path("cut.pth"))
+
+
 def test_python_2s_text_pickles_load():
     Path("old.pkl").write_bytes(b"S'\\xff'\np0\n.")
     assert read_pickle(Path("old.pkl")) == "\xff"
