@@ -26,6 +26,14 @@ def own_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def same_draws():
+    """Otherwise a test's random weights and inputs would depend on the tests before it."""
+    import torch  # only after OMP_NUM_THREADS is set
+
+    torch.manual_seed(0)
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not os.environ.get("EGOPOSE_TEST_DATA"):

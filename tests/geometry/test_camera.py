@@ -46,7 +46,8 @@ def test_matches_the_authors_code(shared):
 @given(views())
 def test_rays_undo_projection(view):
     camera, point = view
-    torch.testing.assert_close(camera.rays(camera.project(point)), point / point.norm(), atol=3e-4, rtol=0)
+    tolerance = 5e-4 if camera is SKEWED else 2e-6  # its two polynomials are fitted to another model
+    torch.testing.assert_close(camera.rays(camera.project(point)), point / point.norm(), atol=tolerance, rtol=0)
 
 
 @given(views(), st.integers(16, 2000), st.integers(16, 2000), st.integers(-50, 50))
