@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -12,13 +12,16 @@ import numpy as np
 from pydantic import Field
 
 from egopose.errors import EgoposeError
-from egopose.io.files import exclusive, remove_partial_writes
+from egopose.io.files import exclusive, remove_partial_writes, write_bytes
+from egopose.io.footage import Footage, file_stamp
 from egopose.io.records import Record, read_versioned, write_json
 
 RECORD = "predict.json"
 JOURNAL = "unfinished.jsonl"
 LEDGER = ".written"
 """The files of single frames, since their folders may hold the user's own too."""
+IMAGES = ".predicted"
+"""The images that a finished run has results for. Once one is gone, its results cannot be made again."""
 OUTPUTS = {
     "npz": "poses.npz",
     "csv": "poses.csv",
@@ -79,8 +82,11 @@ class Entry:
 class OutputFolder:
     """Nothing in it changes before the first frame has succeeded."""
 
-    def __init__(self, path: Path, record: RunRecord, overwrite: bool, inputs: Sequence[Path], resumable: bool) -> None:
+    def __init__(
+        self, path: Path, record: RunRecord, overwrite: bool, inputs: Sequence[Path], footage: Footage
+    ) -> None:
         self.path, self.record = path, record
+        self._images = {f"{file_stamp(file)}/{file.name}": file.name for file in footage.files}
         self._stack = ExitStack()
         self._journal: IO[str] | None = None
         self._ledger: IO[bytes] | None = None
@@ -90,7 +96,7 @@ class OutputFolder:
         repeats_outputs = earlier is not None and {*record.outputs} <= {*earlier.asked_for}
         # A live run cannot be repeated, but what a killed one recorded can be saved.
         to_save = repeats_outputs and not overwrite and (path / JOURNAL).exists()
-        same = (resumable or to_save) and earlier is not None and earlier.settings == record.settings
+        same = (footage.repeatable or to_save) and earlier is not None and earlier.settings == record.settings
         ours = [kind for kind in (earlier.outputs if earlier else ()) if kind in OUTPUTS]
         taken = [kind for kind in record.outputs if kind not in ours and self.file(kind).exists()]
         if not overwrite and (taken or (earlier and not same)):
@@ -102,7 +108,13 @@ class OutputFolder:
                 f"The input has changed since {self.file(left_out[0])} was written; ask for that again, "
                 "or pass --overwrite to remove it."
             )
-        if same and earlier and not earlier.complete and set(record.outputs) == set(ours):
+        lost = earlier and _listed(path / IMAGES) - self._images.keys()
+        if lost and not overwrite:
+            raise EgoposeError(
+                f"{path} holds the results of {min(lost).partition('/')[2]}, which has since changed or gone; "
+                "choose another --out, or pass --overwrite."
+            )
+        if same and earlier and not (earlier.complete or lost) and set(record.outputs) == set(ours):
             overwrite = False  # this is the stopped run's own command
         self._stale = ours if overwrite else []
         self._resumes = same and not overwrite and repeats_outputs
@@ -155,8 +167,7 @@ class OutputFolder:
         return self._journal
 
     def _remove_stale(self) -> None:
-        ledger = self.path / LEDGER
-        written = set(os.fsdecode(ledger.read_bytes()).split("\0")) if ledger.exists() else set()
+        written = _listed(self.path / LEDGER)
         for kind in self._stale:
             if not self.file(kind).is_dir():
                 self.file(kind).unlink(missing_ok=True)
@@ -166,9 +177,16 @@ class OutputFolder:
                     file.unlink()
             with suppress(OSError):
                 self.file(kind).rmdir()
-        ledger.unlink(missing_ok=True)
+        for name in (LEDGER, IMAGES):
+            (self.path / name).unlink(missing_ok=True)
 
-    def finish(self, skipped: list[str]) -> None:
+    def finish(self, predicted: Container[str | int], skipped: list[str]) -> None:
         self.claim().close()
+        if images := [image for image, name in self._images.items() if name in predicted]:
+            write_bytes(self.path / IMAGES, os.fsencode("\0".join(images)))
         write_json(self.path / RECORD, self.record.model_dump() | {"complete": True, "skipped": skipped})
         (self.path / JOURNAL).unlink()
+
+
+def _listed(file: Path) -> set[str]:
+    return set(os.fsdecode(file.read_bytes()).split("\0")) if file.exists() else set()

@@ -54,7 +54,7 @@ def predict(job: Job, estimator: Estimator) -> Outcome:
     record = RunRecord(
         settings=_settings(job, estimator), outputs=kinds, asked_for=kinds, input_files=_input_stamp(job)
     )
-    folder, outcome = OutputFolder(job.out, record, job.overwrite, inputs, job.footage.repeatable), Outcome()
+    folder, outcome = OutputFolder(job.out, record, job.overwrite, inputs, job.footage), Outcome()
     with folder.held():
         try:
             _predict_frames(job, estimator, kinds, folder, outcome)
@@ -74,7 +74,7 @@ def predict(job: Job, estimator: Estimator) -> Outcome:
             sequence_outputs.write_replays(
                 poses, kinds, folder, job.footage, job.camera, lambda shots: _results(job, estimator, shots)
             )
-        folder.finish(outcome.skipped)
+        folder.finish({entry.frame for entry in outcome.entries}, outcome.skipped)
     outcome.written = [folder.file(kind) for kind in kinds if folder.file(kind).exists()]
     return outcome
 

@@ -265,11 +265,28 @@ def test_no_output_falls_out_of_step_with_the_rest(cli, folder):
     assert cli(*timed, 5, ok=False).fails_with("--overwrite")
     Path("out/poses.csv").write_text("edited")
     cli(*timed, 25)
-    (folder / "frame10.png").unlink()
+    shutil.copy(folder / "frame10.png", folder / "frame11.png")
     assert cli(*timed, 25, ok=False).fails_with("has changed", "poses.csv")
     assert Path("out/poses.csv").read_text() == "edited"
     cli(*timed, 25, "--write", "csv")
-    assert len(Path("out/poses.csv").read_text().splitlines()) == 1 + 2
+    assert len(Path("out/poses.csv").read_text().splitlines()) == 1 + 4
+
+
+def test_the_results_of_frames_that_are_gone_are_not_lost(cli, folder):
+    again = ("predict", folder, *PLAIN, "--no-pictures")
+    (folder / "frame3.png").write_text("torn")
+    cli(*again)
+    shutil.copy(folder / "frame1.png", folder / "frame3.png")
+    cli(*again)
+    (folder / "frame10.png").rename("done.png")
+    assert cli(*again, ok=False).fails_with("frame10.png", "--overwrite")
+    write_image(folder / "frame10.png", np.zeros((256, 320, 3), np.uint8))
+    assert cli(*again, ok=False).fails_with("frame10.png", "--overwrite")
+    assert poses()["shows_wearer"].tolist() == [True] * 4
+    (folder / "frame10.png").unlink()
+    cli(*again, "--overwrite")
+    cli(*again)
+    assert len(poses()["frames"]) == 3
 
 
 def test_a_dead_link_and_an_empty_depth_map_do_not_end_a_run(cli, folder):
