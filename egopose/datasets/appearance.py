@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from jaxtyping import Float
@@ -22,13 +23,25 @@ _PATCH_CELLS = 20
 _DETAIL_KINDS = 5
 
 
-def draw_noise(count: int, size: tuple[int, int], seed: int, device: torch.device) -> list[Images]:
-    """Normal noise: one field for `patch`, three for `engrave`, and then those that `retexture` takes."""
+class Noise(NamedTuple):
+    """The random fields that `patch`, `engrave` and `retexture` take."""
+
+    patches: Images
+    detail: list[Images]
+    texture: list[Images]
+
+
+def draw_noise(count: int, size: tuple[int, int], seed: int, device: torch.device) -> Noise:
     generator = torch.Generator(device).manual_seed(seed)
-    details = [(_DETAIL_KINDS, 6, 6), (1, 24, 24), (1, size[1] * 2 // 3, size[0] * 2 // 3)]
-    textures = [(3, 3, 3), *((1, n, n) for n, _ in _PATTERNS), (1, *size[::-1])]
-    shapes = [(1, _PATCH_CELLS, _PATCH_CELLS), *details, *textures]
-    return [torch.randn(count, *shape, generator=generator, device=device) for shape in shapes]
+
+    def normal(*shapes: tuple[int, int, int]) -> list[Images]:
+        return [torch.randn(count, *shape, generator=generator, device=device) for shape in shapes]
+
+    return Noise(
+        patches=normal((1, _PATCH_CELLS, _PATCH_CELLS))[0],
+        detail=normal((_DETAIL_KINDS, 6, 6), (1, 24, 24), (1, size[1] * 2 // 3, size[0] * 2 // 3)),
+        texture=normal((3, 3, 3), *((1, n, n) for n, _ in _PATTERNS), (1, size[1], size[0])),
+    )
 
 
 def recolour(images: Images, lots: Lots, strength: float, hue_share: float) -> Images:

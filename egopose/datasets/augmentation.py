@@ -48,16 +48,16 @@ class Augmentation(Record):
     def __call__(self, batch: Batch, seed: int, first: int) -> Batch:
         return self.apply(batch, *self.draw(batch, seed, first))
 
-    def draw(self, batch: Batch, seed: int, first: int) -> tuple[Tensor, list[Tensor]]:
+    def draw(self, batch: Batch, seed: int, first: int) -> tuple[Tensor, appearance.Noise | None]:
         """The samples are numbered from `first`, and each one's lots depend only on its number and the seed."""
         rng = np.random.Generator(np.random.PCG64(seed).advance(first * sum(_LOTS)))
         count, device = len(batch.image), batch.image.device
         lots = torch.from_numpy(rng.random((count, sum(_LOTS)))).float().to(device)
         if not (self.texture or self.patches or self.detail):
-            return lots, []
+            return lots, None
         return lots, appearance.draw_noise(count, batch.camera.size, int(rng.integers(2**31)), device)
 
-    def apply(self, batch: Batch, lots: Tensor, noise: list[Tensor]) -> Batch:
+    def apply(self, batch: Batch, lots: Tensor, noise: appearance.Noise | None) -> Batch:
         """Nothing here is random, so it compiles."""
         place, crop, smear, patches, colour, texture, detail = lots.split(_LOTS, 1)
         mirror, angle = (place[:, 0] < 0.5) & self.mirror, (2 * place[:, 1] - 1) * math.radians(self.rotation)
@@ -66,14 +66,14 @@ class Augmentation(Record):
         if self.extreme_crops and batch.body:
             batch = _close_in(batch, crop[:, 0] < self.extreme_crops, crop[:, 1] < 0.5)
         images = batch.image.permute(0, 3, 1, 2).contiguous().float()
-        if self.patches:
-            images = appearance.patch(images, patches[:, 0], noise[0], self.patches)
-        if self.detail:
-            images = appearance.engrave(images, detail, noise[1:4], self.detail)
+        if self.patches and noise:
+            images = appearance.patch(images, patches[:, 0], noise.patches, self.patches)
+        if self.detail and noise:
+            images = appearance.engrave(images, detail, noise.detail, self.detail)
         if self.motion_blur:
             images = appearance.smear(images, smear[:, 1] * (smear[:, 0] < self.motion_blur), smear[:, 2] * math.pi)
-        if self.texture:
-            images = appearance.retexture(images, texture, noise[4:], self.texture)
+        if self.texture and noise:
+            images = appearance.retexture(images, texture, noise.texture, self.texture)
         if self.colour or self.hue:
             images = appearance.recolour(images, colour, self.colour, self.hue)
         return replace(batch, image=torch.stack(images.add_(0.5).clamp_(0, 255).byte().unbind(1), -1))
