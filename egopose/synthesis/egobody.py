@@ -55,13 +55,13 @@ def synthesize_egobody(
     sources = Sources.find(motions)
     manifest = validate(Manifest, settings | {"motions": sources.motion_checksums()}, "Cannot render")
     claim(out, manifest)
-    layouts = [_plan(out.resolve(), manifest, n)[0] for n in range(-(-manifest.frames // manifest.sequence_frames))]
+    layouts = [_plan(out, manifest, n)[0] for n in range(-(-manifest.frames // manifest.sequence_frames))]
     with exclusive(out / ".rendering"):
         if missing := [n for n, layout in enumerate(layouts) if not layout.transform_file(HEADSET).exists()]:
             for view in list(KINECTS)[: max(1, manifest.kinects)]:
                 kinect(manifest.height).write(kinect_parameters(out, view))
             frames = sum(len(layouts[n].frames) for n in missing) * (1 + manifest.kinects)
-            list(in_parallel(partial(_render, out.resolve(), manifest, sources), missing, frames, out, workers))
+            list(in_parallel(partial(_render, out, manifest, sources), missing, frames, out, workers))
         write_release(out, layouts)
     return manifest
 

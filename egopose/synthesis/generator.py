@@ -84,7 +84,7 @@ def synthesize(
     with exclusive(scratch):
         for leftover in scratch.glob("sequence-*"):
             shutil.rmtree(leftover, ignore_errors=True)
-        render = partial(_render_sequence, scratch.resolve(), manifest, sources)
+        render = partial(_render_sequence, scratch, manifest, sources)
         for index, rendered in in_parallel(render, missing, sum(map(manifest.length_of, missing)), out, workers):
             folder = sequence_folder(out, index)
             folder.parent.mkdir(exist_ok=True)
