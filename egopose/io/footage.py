@@ -17,7 +17,7 @@ from egopose.geometry.camera import Size
 from egopose.io.files import list_files
 from egopose.io.images import IMAGE_SUFFIXES, Rgb, read_rgb
 
-_DATE_AND_TIME = re.compile(r"20\d\d\D?[01]\d\D?[0-3]\d\D?[0-2]\d[0-5]\d[0-5]\d\D*$")
+_DATE_AND_TIME = re.compile(r"20\d\d\D?[01]\d\D?[0-3]\d\D?[0-2]\d[0-5]\d[0-5]\d(\d{3}){0,2}\D*$")
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,8 @@ def test_jpeg_files_of_each_kind_read_as_they_show(mode, turned):
         ([0, 2, 2000], [0, 1, 1000]),
         ([0, 33, 67], [0, 1, 2]),
         ([f"20240101_12{time}" for time in ("0040", "0050", "0100")], [0, 1, 2]),
+        ([f"20240101_12{time}" for time in ("0059920", "0059960", "0100000")], [0, 1, 2]),
+        ([f"20240101_120000_{count}" for count in ("001", "002", "005")], [0, 1, 4]),
     ],
 )
 def test_gaps_in_evenly_numbered_files_are_missing_frames(numbers, steps):
