@@ -23,6 +23,7 @@ _TICKS_PER_SECOND = 90_000
 # Writers differ on whether a duration includes the last frame.
 _SLACK_SECONDS = 0.2
 _MOST_BYTES_BETWEEN_PACKETS = 1024
+_MOST_REORDERED_FRAMES = 16
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class VideoReader:
                     # Elsewhere a gap is only a variable frame rate.
                     near_damage = ticks is not None and ticks <= seen.damaged_until
                     seen.number += max(1, round((stamp - previous) / self._period)) if near_damage else 1
+                    if previous - stamp > _MOST_REORDERED_FRAMES * self._period:  # as where recordings were joined
+                        start = stamp - time - self._period
                     # Some containers repeat or reorder their stamps.
                     time = stamp - start if stamp - start > time else time + 1e-3 * self._period
                 seen.decoded += 1

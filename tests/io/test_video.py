@@ -47,6 +47,12 @@ def test_a_whole_video_has_its_times_and_loses_nothing(tmp_path, name, settings,
     assert footage.damage() is None
 
 
+def test_time_goes_on_where_two_recordings_were_joined(tmp_path):
+    file = record(tmp_path / "joined.ts")
+    file.write_bytes(2 * file.read_bytes())
+    assert [shot.time for shot in open_footage(file)] == pytest.approx(np.arange(100) / 25)
+
+
 @pytest.mark.parametrize("suffix", ["mp4", "avi", "mkv"])
 def test_frames_cut_off_the_end_are_counted(tmp_path, suffix):
     file = record(tmp_path / f"cut.{suffix}")
