@@ -68,11 +68,11 @@ def foreign_camera(content: Any, path: Path) -> FisheyeCamera:
     if not isinstance(content, dict):
         raise EgoposeError(f"{path} holds no calibration; docs/your-camera.md lists the kinds that are read.")
     cameras = [key for key in content if re.fullmatch(r"cam\d+", str(key))]
-    if len(cameras) > 1:
-        raise EgoposeError(f"{path} holds {' and '.join(cameras)}; keep only the head-mounted one in a copy.")
+    if len(several := cameras or _numbered_matrices(content)) > 1:
+        raise EgoposeError(f"{path} holds {' and '.join(several)}; keep only the head-mounted one in a copy.")
     if cameras:
         return _from_kalibr(validate(_Kalibr, content[cameras[0]], path), path)
-    keyed = {re.sub(r"[^a-z]", "", str(key).lower()): _flat(value) for key, value in content.items()}
+    keyed = {_letters(key): _flat(value) for key, value in content.items()}
     values = {field: keyed[name] for field, names in _NAMES.items() for name in names[::-1] if name in keyed}
     values.setdefault(
         "size",
@@ -90,6 +90,16 @@ def foreign_camera(content: Any, path: Path) -> FisheyeCamera:
             f"{math.degrees(max(file.size) / fx):.0f}°; if they are cv2.fisheye's, add distortion_model: equidistant."
         )
     return _camera(path, file.size, (u, v), [[fx, skew], [0, fy]], radius)
+
+
+def _letters(key: object) -> str:
+    return re.sub(r"[^a-z]", "", str(key).lower())
+
+
+def _numbered_matrices(content: dict[Any, Any]) -> list[str]:
+    """Such as a stereo pair's K1 and K2, which are one name without their digits."""
+    matrices = [str(key) for key, value in content.items() if len(_flat(value)) == 9]
+    return max(([key for key in matrices if _letters(key) == name] for name in _NAMES["camera_matrix"]), key=len)
 
 
 def _named_model(keyed: dict[str, list[Any]]) -> str | None:

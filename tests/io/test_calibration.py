@@ -93,6 +93,13 @@ def test_four_terms_may_be_a_pinholes():
             read("c.json", json.dumps(content))
 
 
+def test_a_stereo_calibration_does_not_pass_for_one_of_its_cameras():
+    first = {"K1": K.tolist(), "D1": D.tolist(), "size": [1280, 1024]}
+    np.testing.assert_allclose(pixels(read("c.json", json.dumps(first))), opencv_pixels(), atol=0.01)
+    with pytest.raises(EgoposeError, match="K1 and K2"):
+        read("c.json", json.dumps(first | {"K2": (K * [1, 1.02, 1]).tolist(), "D2": [0] * 4}))
+
+
 def test_kalibr_double_sphere():
     text = "cam0: {camera_model: ds, intrinsics: [-0.2, 0.59, 240, 241, 640, 500], resolution: [1280, 1024]}"
     z = -0.2 * np.linalg.norm(POINTS, axis=1) + POINTS[:, 2]
