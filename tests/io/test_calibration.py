@@ -109,6 +109,26 @@ def test_kalibr_double_sphere():
     )
 
 
+def test_kalibr_unified_models():
+    """By the formulas of Khomutenko et al., and of Mei and Rives."""
+    x, y, z = POINTS.T
+    for model, terms, scale in (
+        ("eucm", [0.6, 1.1], 0.6 * np.sqrt(1.1 * (x**2 + y**2) + z**2) + 0.4 * z),
+        ("omni", [0.9], z + 0.9 * np.linalg.norm(POINTS, axis=1)),
+    ):
+        text = f"cam0:\n camera_model: {model}\n intrinsics: {[*terms, 340, 341, 640, 500]}\n resolution: [1280, 1024]"
+        expected = POINTS[:, :2] / scale[:, None] * (340, 341) + (640, 500)
+        np.testing.assert_allclose(pixels(read("c.yaml", text)), expected, atol=0.05)
+    with pytest.raises(EgoposeError, match="omni-radtan"):
+        read("c.yaml", text + "\n distortion_model: radtan\n distortion_coeffs: [-0.1, 0.02, 0, 0]")
+
+
+def test_opencv_skew():
+    skewed = {"K": [290, 2.9, 640.5, 0, 292, 500.25, 0, 0, 1], "D": D.tolist(), "size": [1280, 1024]}
+    expected = cv2.fisheye.projectPoints(POINTS[None], np.zeros(3), np.zeros(3), K, D, alpha=0.01)[0].reshape(-1, 2)
+    np.testing.assert_allclose(pixels(read("c.json", json.dumps(skewed))), expected, atol=0.01)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [

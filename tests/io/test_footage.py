@@ -55,6 +55,7 @@ def test_jpeg_files_of_each_kind_read_as_they_show(mode, turned):
         ([3, 4, 9], [0, 1, 6]),
         ([0, 2, 2000], [0, 1, 1000]),
         ([0, 33, 67], [0, 1, 2]),
+        (["a1", "a2", "b7"], [0, 1, 2]),
         ([f"20240101_12{time}" for time in ("0040", "0050", "0100")], [0, 1, 2]),
         ([f"20240101_12{time}" for time in ("0059920", "0059960", "0100000")], [0, 1, 2]),
         ([f"20240101_120000_{count}" for count in ("001", "002", "005")], [0, 1, 4]),
@@ -63,6 +64,6 @@ def test_jpeg_files_of_each_kind_read_as_they_show(mode, turned):
 def test_gaps_in_evenly_numbered_files_are_missing_frames(numbers, steps):
     for number in numbers:
         Path(f"img_{number}.jpg").touch()
-    assert [shot.time for shot in open_footage(".", fps=1)] == steps
+    assert [shot.time for shot in open_footage(".", fps=4)] == [step / 4 for step in steps]
     with pytest.raises(EgoposeError, match="frame rate"):
         open_footage(".", fps=np.inf)

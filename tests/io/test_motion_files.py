@@ -35,6 +35,12 @@ def test_bvh_as_people_save_it(saved):
     np.testing.assert_allclose(clip.forward_kinematics()[0][:, columns], MOTION @ BVH_FROM_CAMERA.T, atol=0.01)
 
 
+def test_position_channels_take_the_place_of_an_offset():
+    root = "ROOT hips\n{\nOFFSET 0 90 0\nCHANNELS 3 Xposition Yposition Zposition\n}"
+    Path("a.bvh").write_text(f"HIERARCHY\n{root}\nMOTION\nFrames: 1\nFrame Time: 0.04\n1 92 3")
+    assert read_bvh(Path("a.bvh")).forward_kinematics()[0].tolist() == [[[1, 92, 3]]]
+
+
 def test_a_bvh_may_have_more_rows_than_it_announces_but_no_fewer():
     write_bvh(file := Path("a.bvh"), 0.04, MOTION, LENGTHS)
     text = file.read_text()
