@@ -16,6 +16,7 @@ from egopose.evaluation.protocol import Protocol
 from egopose.geometry.camera import roll
 from egopose.geometry.resampling import resample
 from egopose.geometry.skeleton import bone_lengths
+from egopose.inference.streaming import Result
 from egopose.io.images import as_rgb, read_rgb, write_image
 from egopose.synthesis.generator import synthesize
 
@@ -60,6 +61,8 @@ def test_a_scaled_copy_gives_the_same_pose(bundled, frames):
     assert millimetres(bundled(frames[0]).joints, bundled(half).joints) < 1
     with pytest.raises(EgoposeError, match=r"1280×720.*1280×1024"):
         bundled(frames[0][:720])
+    with pytest.raises(EgoposeError, match="1280×1016"):
+        bundled(frames[0][8:])
 
 
 @pytest.mark.parametrize("precision", ["fp32", "auto"])
@@ -112,6 +115,64 @@ def test_a_camera_on_its_side(bundled, frames):
     assert (turned.pixels - torch.stack([v, 1023 - u], 1)).norm(dim=-1).mean() < 2
     masks = [found.maps.through(camera).mask for found in (upright, turned)]
     assert (np.rot90(masks[0]) == masks[1]).mean() > 0.99
+
+
+def test_given_depth_turns_with_its_camera(samples):
+    camera, sample = EquisolidCamera.create((256, 256), 82, 200), samples[0]
+    image, depth = (resample(values, sample.camera, camera) for values in (sample.image, sample.scene_depth))
+    found = egopose.load(precision="fp32", rotation=90)(np.rot90(image), camera, scene_depth=np.rot90(depth))
+    returned = found.maps.through(camera).scene_depth
+    known = (returned > 0) & (np.rot90(depth) > 0)
+    assert known.mean() > 0.5 and np.median(np.abs(returned - np.rot90(depth))[known]) < 0.02
+
+
+def test_given_depth_may_mark_the_sky_and_holes_as_renderers_do(bundled, samples):
+    marked, plain = (samples[0].scene_depth.copy() for _ in range(2))
+    marked[30:70], marked[70:80], plain[30:70], plain[70:80] = np.inf, np.nan, 10, 0
+    found, expected = (bundled(samples[0].image, scene_depth=depth) for depth in (marked, plain))
+    assert millimetres(found.joints, expected.joints) < 0.1
+    np.testing.assert_allclose(found.maps.scene_depth, expected.maps.scene_depth, atol=1e-3)
+
+
+def test_each_frame_keeps_its_height_and_depth_in_a_batch_or_as_a_file(bundled, samples):
+    image, depth = samples[0].image, samples[0].scene_depth
+    write_image(Path("a.png"), image)
+    batch = bundled.predict(bundled.frame(image, scene_depth=depth, body_height=metres) for metres in (1.5, 2.0))
+    assert millimetres(batch[0].joints, bundled("a.png", scene_depth=depth, body_height=1.5).joints) < 0.1
+
+
+def test_maps_are_blank_beyond_the_lens(bundled, samples):
+    depth = bundled(samples[0].image).maps.scene_depth
+    assert not depth[:8, :8].any() and depth[40:56, 40:56].all()
+
+
+def test_a_wrong_focal_length_is_refused_though_the_first_frame_is_dark():
+    estimator, camera = egopose.load(precision="fp32"), EquisolidCamera.create((320, 256), 200)
+    disc = cv2.circle(np.zeros((256, 320, 3), np.uint8), (160, 128), 120, (180, 180, 180), -1)
+    estimator.frame(disc, EquisolidCamera.create((320, 256), 80))  # another camera's verdict must not carry over
+    estimator.frame(0 * disc, camera)
+    with pytest.raises(EgoposeError, match=r"span (69|70|71)°"):  # 4·asin(120 / 400)
+        estimator.frame(disc, camera)
+
+
+def test_a_stream_takes_the_height_and_smooths_only_frames_with_a_wearer(bundled, samples):
+    for number, image in enumerate((0 * samples[0].image, samples[0].image, samples[8].image)):
+        write_image(Path(f"in/{number}.png"), image)
+    _, first, second = egopose.stream("in", bundled, body_height=1.4, fps=25, smooth=True)
+    alone = bundled(samples[0].image, body_height=1.4).joints
+    assert millimetres(first.prediction.joints, alone) < 5
+    assert (second.prediction.pixels - second.frame.camera.project(second.prediction.joints)).abs().max() < 0.01
+
+
+def test_smoothing_reads_the_scene_along_each_joints_ray(bundled, samples):
+    """The scene is a floor 1.5 m below the lens."""
+    sample = samples[0]
+    floor = (1.5 / sample.camera.pixel_rays()[..., 2].clamp(min=0.15)).numpy()
+    frame = bundled.frame(sample.image, scene_depth=floor)
+    found = bundled.predict([frame])[0]
+    legs = found.joints[7:]
+    expected = 1.5 * legs.norm(dim=-1) / legs[:, 2]
+    np.testing.assert_allclose(Result(0, None, frame, found).surface()[7:], expected, rtol=0.015)
 
 
 @pytest.mark.parametrize("quarters", [1, 2, 3])

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from egopose.geometry.calibrations import CALIBRATIONS
+from egopose.geometry.camera import EquisolidCamera
 from egopose.io.calibration import StoredCamera
 from egopose.models.framing import Framing
 from egopose.prediction import Maps
@@ -63,3 +64,10 @@ def test_a_mask_reaches_the_rim_of_the_frame():
     everything = Maps(FOVEATED.camera(LENS, SIZE), FOVEATED.seen(LENS, SIZE, margin=1))
     field = frame.within_circle().sees(frame.pixel_rays()).numpy()
     assert (everything.through(frame).mask == field).mean() > 0.998
+
+
+@pytest.mark.parametrize("source", [LENS.resized((640, 512)), EquisolidCamera.create((640, 512), 165, 220)])
+def test_a_model_that_crops_gets_maps_through_its_own_lens(source):
+    framing, view = Framing("central_square", LENS), LENS.central_square().resized((64, 64))
+    found = framing.map(source.pixel_rays()[..., 0].numpy(), source, source, view.size)
+    assert np.abs(found - view.pixel_rays()[..., 0].numpy())[12:-12, 12:-12].max() < 0.01
