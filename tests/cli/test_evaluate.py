@@ -20,9 +20,9 @@ def report():
 def test_files_are_joined_on_frames_and_joint_names(cli):
     np.savez("t.npz", joints=POSES, frames=np.arange(6))
     rows = [4, 0, 2, 1]
-    np.savez(
-        "p.npz", joints=POSES[rows, ::-1] + (0.03, 0, 0.04), frames=list(map(str, rows)), joint_names=JOINT_NAMES[::-1]
-    )
+    order = np.roll(np.arange(15), 4)  # a reversal would be its own inverse
+    joints, names = POSES[rows][:, order] + (0.03, 0, 0.04), np.take(JOINT_NAMES, order)
+    np.savez("p.npz", joints=joints, frames=list(map(str, rows)), joint_names=names)
     finished = cli("eval", *FILES, "--metric", "mpjpe", "--metric", "BA-MPJPE", "--json", "r.json", "--by", "joint")
     assert report()["metrics"] == pytest.approx({"mpjpe": 50, "ba_mpjpe": 0}, abs=1e-6)
     assert "skipped 2 with no prediction" in finished.out and "left_toe" in finished.out

@@ -19,8 +19,9 @@ import egopose
 from egopose.geometry.resampling import resample
 from egopose.inference.estimator import Estimator
 from egopose.inference.output_folder import OutputFolder
+from egopose.io.bvh import read_bvh
 from egopose.io.calibration import write_calibration
-from egopose.io.images import read_exr, read_rgb, write_image
+from egopose.io.images import read_exr, read_rgb, write_exr, write_image
 from egopose.io.video import video_writer
 
 PLAIN = ("--precision", "fp32", "--out", "out")
@@ -46,7 +47,7 @@ def video(samples):
     return Path("clip.mp4")
 
 
-def test_a_folder_gives_poses_and_a_picture_for_each_frame(cli, folder, bundled):
+def test_a_folder_gives_poses_and_a_picture_for_each_frame(cli, folder, bundled, samples):
     extras = [word for kind in ("csv", "jsonl", "masks", "depth", "points") for word in ("--write", kind)]
     out = cli("predict", folder, *PLAIN, *extras).out
     assert "bundled" in out and "Camera: the one on the model's card" in out
@@ -63,7 +64,9 @@ def test_a_folder_gives_poses_and_a_picture_for_each_frame(cli, folder, bundled)
         == line["joints"]["left_toe"]["z"]
         == pytest.approx(found["joints"][2, 14, 2], abs=1e-5)
     )
-    assert read_rgb(Path("out/masks/frame1.png")).shape == (256, 320, 3)
+    assert [float(row[f"left_toe_{axis}"]) for axis in "uv"] == pytest.approx(found["pixels"][2, 14], abs=1e-3)
+    mask = read_rgb(Path("out/masks/frame1.png"))
+    assert mask.shape == (256, 320, 3) and (mask[samples[0].mask > 0] == (255, 0, 0)).all(-1).mean() > 0.7
     assert read_exr(Path("out/depths/frame1.png.exr")).shape == (512, 640)
     assert len(trimesh.load("out/points/frame1.png.ply").vertices) > 3000
     cli("predict", folder, "--precision", "fp32", "--out", "again", "--depth", "out/depths", "--no-pictures")
@@ -75,6 +78,32 @@ def test_depth_maps_are_found_in_either_case(cli, folder, samples):
         write_image(Path(maps, f"frame1.{suffix}"), np.rint(samples[0].scene_depth * 1000).astype(np.uint16))
         cli("predict", folder / "frame1.png", "--precision", "fp32", "--out", f"{maps}-out", "--depth", maps)
     assert np.array_equal(poses("lower-out")["joints"], poses("upper-out")["joints"])
+
+
+def test_a_videos_frames_find_their_depth_maps_by_number(cli, video):
+    write_image(Path("maps/img_000001.png"), np.full((256, 320), 2500, np.uint16))
+    write_exr(Path("maps/img_000003/Image0001.exr"), np.tile(np.float32([1.5, 2]).repeat(160), (256, 1)))
+    cli("predict", video, *PLAIN, "--no-pictures", "--depth", "maps", "--write", "depth", "--write", "points")
+    for number, left_and_right in (1, [2.5, 2.5]), (3, [1.5, 2]):
+        halves = np.hsplit(read_exr(Path(f"out/depths/img_00000{number}.jpg.exr")), 2)
+        assert [np.median(half[half > 0]) for half in halves] == pytest.approx(left_and_right, abs=0.005)
+        points = trimesh.load(f"out/points/img_00000{number}.jpg.ply").vertices
+        distances = [np.median(np.linalg.norm(points[side * points[:, 0] > 0], axis=1)) for side in (-1, 1)]
+        assert distances == pytest.approx(left_and_right, abs=0.005)
+    assert halves[0][100, -10] < 1.6 and halves[1][100, 10] > 1.9  # the step stays where it was
+    assert min(Path("out/depths").iterdir()).name == "img_000000.jpg.exr"
+
+
+def test_tables_and_bones_pass_over_a_frame_with_no_wearer(cli, samples):
+    for number, image in enumerate((samples[0].image, 0 * samples[0].image)):
+        write_image(Path(f"in/{number}.png"), image)
+    cli("predict", "in", *PLAIN, "--no-pictures", "--fps", 25, "--write", "csv", "--write", "bvh")
+    rows = csv.DictReader(Path("out/poses.csv").read_text().splitlines())
+    assert [(float(row["time"]), row["shows_wearer"]) for row in rows] == [(0, "1"), (0.04, "0")]
+    clip, joints = read_bvh(Path("out/poses.bvh")), poses()["joints"][0]
+    columns = [[joint.name for joint in clip.joints].index(name) for name in egopose.JOINT_NAMES]
+    for held in clip.forward_kinematics()[0][:, columns]:
+        np.testing.assert_allclose(held, -100 * joints[:, [0, 2, 1]], atol=0.01)
 
 
 def test_the_paper_pipeline_predicts_too(cli, folder, small_model):
@@ -239,7 +268,8 @@ def test_a_live_camera_is_asked_for_the_calibrated_size(cli, samples, monkeypatc
     cli("predict", "camera:0", *PLAIN)
     assert poses()["shows_wearer"].tolist() == [True, True]
     streamed = egopose.stream("camera:0", egopose.load(precision="fp32"))
-    assert [result.frame.camera.size for result in streamed] == [(1280, 1024)] * 2
+    shown = cv2.resize(samples[0].image, (1280, 1024))
+    assert [np.array_equal(result.frame.image, shown) for result in streamed] == [True, True]
 
 
 def test_going_on_redoes_a_frame_whose_depth_map_changed(cli, folder, samples, monkeypatch):
