@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from egopose.errors import EgoposeError
 from egopose.geometry.camera import Camera
 from egopose.geometry.depth import depth_to_points
 from egopose.geometry.resampling import image_size, resample
@@ -12,7 +13,7 @@ from egopose.inference.output_folder import OutputFolder
 from egopose.inference.streaming import Result
 from egopose.io.files import write_bytes
 from egopose.io.footage import file_name
-from egopose.io.images import Rgb, write_exr, write_image
+from egopose.io.images import DepthMap, Rgb, write_exr, write_image
 from egopose.viz.layout import captioned, scaled_to, tile
 from egopose.viz.maps import colour_depth, tint_mask
 from egopose.viz.scene import draw_scene
@@ -23,6 +24,15 @@ DEPTH_HEIGHT = 512
 """With SceneEgo's calibration, this gives the authors' 640×512."""
 
 
+def require_maps(result: Result, kinds: list[str]) -> None:
+    """Which maps a model gives shows only once it has run."""
+    maps, depth = result.prediction.maps, _best_depth(result)
+    for kind, needed in {"masks": maps.mask, "depth": depth, "points": depth}.items():
+        if kind in kinds and needed is None:
+            when = " when it is given --depth" if result.frame.scene else ""
+            raise EgoposeError(f"This model has nothing for --write {kind}{when}; leave that out.")
+
+
 def write_frame_outputs(result: Result, kinds: list[str], folder: OutputFolder, calibration: Camera) -> None:
     name, maps = file_name(result.name), result.prediction.maps
     if "pictures" in kinds:
@@ -30,7 +40,7 @@ def write_frame_outputs(result: Result, kinds: list[str], folder: OutputFolder, 
     if "masks" in kinds and maps.mask is not None:
         body = maps.moved(maps.mask, result.frame.camera)
         write_image(folder.frame_file("masks", name), body[..., None] * np.array([255, 0, 0], np.uint8))
-    depth = maps.depth_with_body if maps.scene_depth is None else maps.scene_depth
+    depth = _best_depth(result)
     if "depth" in kinds and depth is not None:
         width, height = calibration.size
         whole_frame = calibration.resized((round(width * DEPTH_HEIGHT / height), DEPTH_HEIGHT))
@@ -72,6 +82,11 @@ def picture(result: Result) -> Rgb:
     panels["3D"] = draw_scene(joints, maps, image, PICTURE_HEIGHT)
     pictures = [captioned(panel, title) for title, panel in panels.items()]
     return tile([pictures[start : start + 2] for start in range(0, len(pictures), 2)], PICTURE_HEIGHT)
+
+
+def _best_depth(result: Result) -> DepthMap | None:
+    maps = result.prediction.maps
+    return maps.depth_with_body if maps.scene_depth is None else maps.scene_depth
 
 
 def _with_suffix(name: str, suffix: str) -> str:

@@ -14,7 +14,7 @@ from egopose.geometry.camera import Camera
 from egopose.geometry.skeleton import JOINT_COUNT
 from egopose.inference import sequence_outputs
 from egopose.inference.estimator import Estimator
-from egopose.inference.frame_outputs import write_frame_outputs
+from egopose.inference.frame_outputs import require_maps, write_frame_outputs
 from egopose.inference.output_folder import Entry, OutputFolder, RunRecord
 from egopose.inference.smoothing import CausalFilter, smooth
 from egopose.inference.streaming import Result, find_depth, predict_shots
@@ -108,6 +108,7 @@ def _predict_frames(job: Job, estimator: Estimator, kinds: list[str], folder: Ou
                 if job.footage.length != 1:
                     say(f"Skipping a frame: {result}")
                 continue
+            require_maps(result, kinds)
             journal = folder.claim()
             write_frame_outputs(result, kinds, folder, job.camera)
             entry = _entry(shot, result, with_surface=job.smoothing != "none")

@@ -106,8 +106,13 @@ def test_tables_and_bones_pass_over_a_frame_with_no_wearer(cli, samples):
         np.testing.assert_allclose(held, -100 * joints[:, [0, 2, 1]], atol=0.01)
 
 
-def test_the_paper_pipeline_predicts_too(cli, folder, small_model):
-    cli("predict", folder / "frame1.png", *PLAIN, "--weights", small_model.path)
+def test_the_paper_pipeline_predicts_too(cli, folder, small_model, samples):
+    command = ("predict", folder / "frame1.png", *PLAIN, "--weights", small_model.path, "--write", "masks")
+    write_image(Path("maps/frame1.png"), np.rint(samples[0].scene_depth * 1000).astype(np.uint16))
+    assert cli(*command, "--depth", "maps", ok=False).fails_with("--write masks", "--depth")
+    assert not Path("out").exists()
+    cli(*command)
+    assert Path("out/masks/frame1.png").exists()
     assert np.isfinite(poses()["joints"]).all() and poses()["joints"].shape == (1, 15, 3)
 
 
