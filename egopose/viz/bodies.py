@@ -3,6 +3,8 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
 from types import TracebackType
 
 import cv2
@@ -28,6 +30,9 @@ class BodyRenderer:
     def __init__(self, scene: trimesh.Trimesh | None = None) -> None:
         if sys.platform == "linux":
             os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
+            # PyTorch loads Triton when it first needs it, and Triton's LLVM crashes if Mesa's came before it.
+            with suppress(ImportError):
+                import_module("triton")
         self.pyrender = require("pyrender", "egobody")
         try:
             self.canvas = self.pyrender.OffscreenRenderer(1, 1)
