@@ -77,7 +77,7 @@ def capture_egobody(folder: Path, out: Path, model_name: str, split: str) -> Res
     evidence, skipped = _gather(rig, calibration)
     origins = np.array([calibration.master_from[name][:3, 3] for name in rig.kinects])
     joints = [triangulate(origins, subject.rays, subject.confidence) for subject in evidence]
-    wearer = _wearer(rig, calibration, joints)
+    wearer = find_wearer(rig, calibration, joints)
     if abs((scale := depth_over_board(rig, calibration, np.concatenate(joints, 1))) - 1) > MAX_SCALE_ERROR:
         raise EgoposeError(
             f"The people are {scale:.2f} times as far by the depth frames as by the board; "
@@ -190,15 +190,16 @@ def _split(cloud: np.ndarray, places: np.ndarray | None) -> list[np.ndarray]:
     return [cloud[(own < _REACH) & (own < distances.min(1) + 0.3)] for own in distances.T]
 
 
-def _wearer(rig: Rig, calibration: RigCalibration, joints: list[np.ndarray]) -> int:
-    """The subject who stays nearest to the HoloLens."""
+def find_wearer(rig: Rig, calibration: RigCalibration, joints: list[np.ndarray]) -> int:
+    """The subject who stays nearest to the HoloLens, over the frames in which each is located."""
     headset = rig.devices[HEADSET]
     rows = [row for row, number in enumerate(rig.frames) if number in headset.colour]
     eyes = np.reshape(
         [calibration.master_from_camera(HEADSET, headset, rig.frames[row])[:3, 3] for row in rows], (-1, 1, 3)
     )
-    gaps = [np.nan_to_num(np.linalg.norm(own[rows] - eyes, axis=-1), nan=9).min(1).sum() for own in joints]
-    if not rows or min(gaps) == max(gaps):
+    nearest = (np.fmin.reduce(np.linalg.norm(own[rows] - eyes, axis=-1), 1) for own in joints)
+    gaps = [np.nanmedian(own) if np.isfinite(own).any() else np.inf for own in nearest]
+    if min(gaps) == max(gaps):
         raise EgoposeError(f"{rig.folder / HEADSET} has no frame at a time when the Kinects locate a person.")
     return int(np.argmin(gaps))
 
