@@ -82,7 +82,7 @@ class Destination:
             if (folder / "IR.json").exists() and Kinect.read(folder).files() != kinect.files():
                 raise EgoposeError(f"{folder} holds another Kinect's calibration; choose another folder.")
         file = scene_file(self.root, self.rig.setup.scene)
-        if self.scene and file.exists() and not np.allclose(read_mesh(file).bounds, self.scene.bounds, atol=1e-4):
+        if self.scene and file.exists() and not _same_shape(read_mesh(file), self.scene):
             raise EgoposeError(f"{file} is another scene of the same name; rename this one in rig.yaml.")
         return others
 
@@ -107,3 +107,8 @@ class Destination:
         writer.write_headset(layout, {headset.timestamp(n): headset.headset_view(n) for n in detections}, images)
         if (gaze := self.rig.folder / HEADSET / "head_hand_eye.csv").exists():
             write_bytes(writer.gaze_file(layout), gaze.read_bytes())
+
+
+def _same_shape(first: trimesh.Trimesh, second: trimesh.Trimesh) -> bool:
+    """A room keeps its bounds when its furniture moves, so every triangle counts."""
+    return len(first.faces) == len(second.faces) and np.allclose(first.triangles, second.triangles, atol=1e-4)

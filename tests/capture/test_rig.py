@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import trimesh
 
 from egopose import EgoposeError
 from egopose.capture.destination import Destination
@@ -73,3 +74,15 @@ def test_the_wearer_is_the_nearer_person_though_often_out_of_view():
     assert find_wearer(rig, calibration, [near, far]) == 0 and find_wearer(rig, calibration, [far, near]) == 1
     with pytest.raises(EgoposeError, match="locate a person"):
         find_wearer(rig, calibration, [near * np.nan] * 2)
+
+
+def test_a_room_with_its_furniture_moved_does_not_replace_the_earlier_scene():
+    def room(chair):
+        return trimesh.creation.box((6, 5, 3)) + trimesh.creation.box((0.5,) * 3).apply_translation((chair, 0, -1.25))
+
+    file = release(raw_recording("first").name, room(1 / 3)).scene_file
+    release(raw_recording("second").name, room(1 / 3))
+    before = file.read_bytes()
+    with pytest.raises(EgoposeError, match="another scene"):
+        release(raw_recording("third").name, room(-1))
+    assert file.read_bytes() == before and [each.name for each in read_release(Path("release"))] == ["first", "second"]
