@@ -116,7 +116,9 @@ def _kinect(folder: Path) -> Device:
         raise EgoposeError(f"{folder / 'times.csv'} must give rising times, in seconds, for the frames in color/.")
     keypoints = {frame_number(file.name) or 0: file for file in _json_files(folder)}
     depth, masks = (numbered_images(folder / kind) for kind in ("depth", "masks"))
-    return Device(times, colour, keypoints, depth, masks, Kinect.read(folder), {})
+    kinect = Kinect.read(folder)
+    _require_size(colour[min(times)], kinect.colour, "Color.json")
+    return Device(times, colour, keypoints, depth, masks, kinect, {})
 
 
 def _headset(folder: Path) -> Device:
@@ -126,14 +128,19 @@ def _headset(folder: Path) -> Device:
     if not colour:
         raise EgoposeError(f"{folder / 'color'} has no image that is named by a timestamp in pv.txt.")
     first = min(colour)
-    if (size := image_size(read_rgb(colour[first]))) != poses[first].camera.size:
-        raise EgoposeError(
-            "{} is {}×{}, and pv.txt is for {}×{}; give the frames and their keypoints as they were recorded.".format(
-                colour[first], *size, *poses[first].camera.size
-            )
-        )
+    _require_size(colour[first], poses[first].camera, "pv.txt")
     times = {stamp: (stamp - first) / TICKS_PER_SECOND for stamp in sorted(colour)}
     return Device(times, colour, {frame_timestamp(file): file for file in _json_files(folder)}, {}, {}, None, poses)
+
+
+def _require_size(file: Path, camera: Camera, calibration: str) -> None:
+    """Keypoints do not say what size their image had, so they are taken to be in the calibration's pixels."""
+    if (size := image_size(read_rgb(file))) != camera.size:
+        raise EgoposeError(
+            "{} is {}×{}, and {} is for {}×{}; give the frames and their keypoints as they were recorded.".format(
+                file, *size, calibration, *camera.size
+            )
+        )
 
 
 def _json_files(folder: Path) -> list[Path]:

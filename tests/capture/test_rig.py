@@ -86,3 +86,9 @@ def test_a_room_with_its_furniture_moved_does_not_replace_the_earlier_scene():
     with pytest.raises(EgoposeError, match="another scene"):
         release(raw_recording("third").name, room(-1))
     assert file.read_bytes() == before and [each.name for each in read_release(Path("release"))] == ["first", "second"]
+
+
+def test_kinect_frames_of_another_size_than_their_calibration_are_refused():
+    kinect(36).write(raw_recording() / "sub_1")
+    with pytest.raises(EgoposeError, match=r"100\.png is 32×18, and Color\.json is for 64×36"):
+        open_rig(Path("meeting"))
