@@ -67,8 +67,15 @@ class Workspace:
             mask_path=self.folder / "masks",
         )
         extraction = colmap.FeatureExtractionOptions(sift={"max_num_features": 2048, "peak_threshold": 0.002})
+        # Otherwise images are numbered as their threads finish, and each run takes another path.
+        colmap.Database.open(database).close()
+        colmap.import_images(database, images, colmap.CameraMode.SINGLE, [], reading)
         colmap.extract_features(database, images, [], colmap.CameraMode.SINGLE, reading, extraction)
-        colmap.match_sequential(database, pairing_options=colmap.SequentialPairingOptions(overlap=5))
+        colmap.match_sequential(
+            database,
+            pairing_options=colmap.SequentialPairingOptions(overlap=5),
+            verification_options=colmap.TwoViewGeometryOptions(ransac={"random_seed": 0}),
+        )
         options = colmap.IncrementalPipelineOptions(
             ba_refine_focal_length=False,
             ba_refine_extra_params=False,
