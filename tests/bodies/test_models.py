@@ -19,7 +19,7 @@ from egopose.geometry.rigid import moved, vector_to_rigid
 from egopose.synthesis import activities
 from egopose.synthesis.body import Body
 from egopose.synthesis.dressing import anny_parameters
-from tests.bodies.model_files import write_models
+from tests.bodies.model_files import model_arrays, write_models
 
 
 def random_bodies(count=3):
@@ -50,6 +50,38 @@ def test_the_smplx_package_agrees_with_our_skinning(files, monkeypatch, name, ve
     write_fit(Path("000.pkl"), detailed := replace(bodies, details={key: torch.ones(3, size)})[:1], name)
     assert torch.equal(model.mesh(read_fit(Path("000.pkl"), name)).vertices, model.mesh(detailed).vertices)
     assert (model.mesh(detailed).vertices - theirs.vertices[:1]).abs().max() > 1e-3
+
+
+def test_smpls_landmarks_are_the_published_vertices(files, monkeypatch):
+    monkeypatch.setenv("EGOPOSE_BODY_MODELS", str(files))
+    model, bodies = body_model("smpl"), random_bodies(1)
+    vertices = model.mesh(bodies).vertices[:, [332, 6260, 2800, 4071, 583, 3216, 3226, 3387, 6617, 6624, 6787]]
+    assert (model.points(bodies, BODY_25[:1] + BODY_25[15:]) - vertices).abs().max() < 1e-4
+    hips = model.points(bodies, ("left_hip", "right_hip", "between_hips"))[0]
+    assert torch.allclose(hips[:2].mean(0), hips[2], atol=1e-5)
+
+
+def test_smplx_hands_start_from_their_relaxed_mean_as_egobodys_fits_do(monkeypatch):
+    arrays = model_arrays("smplx")
+    arrays["weights"][0], arrays["hands_meanl"][2] = np.eye(55)[25], np.pi / 2  # the left index finger's first joint
+    np.savez("SMPLX_FEMALE.npz", **arrays)
+    monkeypatch.setenv("EGOPOSE_BODY_MODELS", ".")
+    rest = BodyParameters(torch.zeros(1, 22, 3), torch.zeros(1, 3), torch.zeros(1, 10))
+    knuckle = arrays["J_regressor"][25] @ arrays["v_template"]
+    x, y, z = arrays["v_template"][0] - knuckle
+    assert body_model("smplx", "female").mesh(rest).vertices[0, 0].numpy() - knuckle == pytest.approx(
+        [-y, x, z], abs=1e-4
+    )
+
+
+def test_each_gender_gets_its_own_file_of_smpls_download(monkeypatch):
+    monkeypatch.setenv("EGOPOSE_BODY_MODELS", ".")
+    names = {"female": "basicModel_f_lbs_10_207_0_v1.0.0.pkl", "male": "basicmodel_m_lbs_10_207_0_v1.0.0.pkl"}
+    for name in names.values():
+        Path(name).write_bytes(pickle.dumps({}))
+    for gender, name in names.items():
+        with pytest.raises(EgoposeError, match=name):
+            body_model("smpl", gender)
 
 
 def test_missing_and_hostile_model_files(tmp_path):

@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from egopose.datasets.registry import open_dataset
+from egopose.geometry.rigid import moved
 from egopose.io.files import write_bytes
 from egopose.io.images import read_raw, write_image
+from egopose.io.pickles import read_pickle
 from tests.capture import footage, recoveries
 from tests.synthesis.test_generator import share_of_joints_under_the_skin
 from tests.training.shortcuts import quick
@@ -49,6 +51,10 @@ def test_studio(cli):
     found = recoveries.studio(cli, 0)
     assert found["mount_mm"] < 5 and found["mount_degrees"] < 0.3 and found["joints_mm"] < 10 and found["frames"] == 4
     assert "No problems" in cli("data", "check", "sceneego").out
+    entry = read_pickle(Path("data/sceneego/SceneEgo_test/take_01/annotation.pkl"))[0]
+    head_from_ego = recoveries.report_in("data/sceneego/SceneEgo_test/take_01")["head_from_ego"]
+    assert np.allclose(moved(entry["ego_camera_matrix"], entry["ego_pose_gt"]), entry["ext_pose_gt"], atol=1e-4)
+    assert np.allclose(entry["calib_board_pose"] @ entry["ego_camera_matrix"], head_from_ego, atol=1e-4)
     mocap = dict(np.load("take_01/take/mocap.npz"))
     np.savez("take_01/take/mocap.npz", **mocap | {"joints": mocap["joints"][..., [1, 2, 0]]})  # y is up
     assert cli("capture", "studio", "take_01", "--out", "other", ok=False).fails_with("mocap.npz", "from the camera")

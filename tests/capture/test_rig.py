@@ -12,6 +12,7 @@ from egopose.capture.egobody import find_wearer
 from egopose.capture.results import Result
 from egopose.capture.rig import open_rig
 from egopose.capture.rig_calibration import RigCalibration
+from egopose.geometry.distorted import camera_matrix
 from egopose.io.files import write_bytes
 from egopose.io.images import read_rgb, write_image
 from egopose.io.tables import write_table
@@ -64,6 +65,7 @@ def test_every_view_of_a_frame_shows_the_same_moment():
         assert shown == {moment: moment for moment in range(START, END) if (name, moment) != ("sub_1", 8)}
     # The HoloLens looks along −z with y up: u = 15 + 20 · 0.5 / 2, and v = 9 − 21 · 0.4 / 2.
     assert recording.views("hololens")[START].project(np.array([[0.5, 0.4, -2]]))[0][0] == pytest.approx([20, 4.8])
+    assert camera_matrix(open_rig(Path("meeting")).devices["hololens"].camera(START))[0] == [20, 0, 15]
 
 
 def test_the_wearer_is_the_nearer_person_though_often_out_of_view():

@@ -17,7 +17,7 @@ from egopose.capture.boards import Board, BoardSpec
 from egopose.capture.clocks import flash_time, match_frames
 from egopose.capture.egogta import FITTED, fit_sequence
 from egopose.capture.egopw_scene import stored_masks
-from egopose.capture.gta_im import decode_depth
+from egopose.capture.gta_im import JOINTS, decode_depth
 from egopose.capture.hand_eye import tsai_lenz
 from egopose.capture.poses import Sighting, triangulate
 from egopose.capture.registration import Surface, calibrate_by_board, fit_pairs, icp
@@ -25,7 +25,7 @@ from egopose.capture.scale import KnownLengths
 from egopose.geometry.calibrations import CALIBRATIONS
 from egopose.geometry.casting import Caster
 from egopose.geometry.distorted import DistortedCamera, camera_matrix
-from egopose.geometry.rigid import rigid, separation, vector_to_rigid
+from egopose.geometry.rigid import moved, rigid, separation, vector_to_rigid
 from egopose.io.images import write_image
 from egopose.io.tables import write_table
 from egopose.synthesis.dressing import anny_parameters, dressed
@@ -131,6 +131,10 @@ def test_clocks_and_dropped_frames(rng):
     assert np.flatnonzero(partners >= 0).tolist() == kept[partners[partners >= 0]].tolist() == kept.tolist()
 
 
+def test_a_flash_that_takes_two_frames_to_rise_is_timed_by_the_first():
+    assert flash_time(np.arange(8.0), np.array([50.0, 50, 50, 80, 200, 60, 50, 50]), "it") == 3
+
+
 @pytest.mark.parametrize(("flashes", "cause"), [([], "no flash"), ([5, 20], "more than once")])
 def test_an_unclear_flash_is_refused(flashes, cause):
     with pytest.raises(EgoposeError, match=cause):
@@ -153,6 +157,13 @@ def test_a_joint_on_the_wall_behind_is_dropped():
 def test_gta_depth():
     # n = 1000, so q = 0.05, and z = 0.15·800 / (0.15 + 0.05·799.85).
     assert decode_depth(np.uint8([[[0, 3, 232]]]), 0.15, 800) == pytest.approx(2.98935, abs=1e-5)
+    # Red counts 65,536, so q = 0.000763.
+    assert decode_depth(np.uint8([[[1, 0, 0]]]), 0.15, 800) == pytest.approx(157.846, abs=0.01)
+
+
+def test_gta_joints_have_the_right_side_first():
+    names = "right_shoulder", "right_wrist", "left_shoulder", "right_hip", "right_ankle", "left_hip"
+    assert [JOINTS.index(name) for name in names] == [3, 5, 7, 15, 17, 18]
 
 
 def test_smplx_is_fitted_with_its_feet_on_the_floor_and_dressed():
@@ -185,8 +196,10 @@ def test_frames_named_by_their_times_each_get_their_own_mask():
 
 def test_lengths_give_the_scale_unless_they_are_in_centimetres():
     camera, ends = CALIBRATIONS["sceneego"], np.array([[0, 0, 1.0], [0.5, 0, 1]])
-    poses = {name: rigid(np.eye(3), np.array([0, y, 0])) for name, y in (("a", 0), ("b", 0.4))}
-    pixels = {name: camera.project(torch.from_numpy(ends - pose[:3, 3])).ravel() for name, pose in poses.items()}
+    poses = {name: rigid(about(UP, 1 + y), np.array([0, y, 0])) for name, y in (("a", 0), ("b", 0.4))}
+    pixels = {
+        name: camera.project(torch.from_numpy(moved(np.linalg.inv(pose), ends))).ravel() for name, pose in poses.items()
+    }
 
     def scales(length):
         rows = [["rug", name, *values.tolist(), length] for name, values in pixels.items()]

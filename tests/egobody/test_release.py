@@ -72,6 +72,9 @@ def test_projection_follows_the_releases_own_recipe(release):
     assert np.abs(view.project(points)[0] - expected).max() < 1e-6
     found = recording.detections[3].keypoints  # joined by id, though the rows are shuffled
     assert np.linalg.norm(found[:, :2] - expected, axis=1)[found[:, 2] > 0].mean() < 2
+    stored = np.load(next(root.glob("egocentric_color/*_00001/*/keypoints.npz")))
+    row = next(n for n, name in enumerate(stored["imgname"]) if name.endswith(view.image.name))
+    assert recording.detections[3].box == pytest.approx((*stored["center"][row], 200 * stored["scale"][row]))
 
 
 @pytest.mark.parametrize("view", ["hololens", "master", "sub_1"])

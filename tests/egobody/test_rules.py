@@ -1,5 +1,6 @@
 """A worked example for each rule of EgoBody's paper and files."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from egopose.evaluation.statistics import sharpness
 from egopose.io.images import write_image
 from egopose.recordings.detections import box_around, merge, shows_interactee
 from egopose.recordings.hololens import Gaze
+from egopose.recordings.kinect import Kinect
 from egopose.recordings.release import read_release
 from egopose.synthesis.meeting import kinect
 
@@ -21,6 +23,13 @@ LEFT, RIGHT = MARKED.index("left_wrist"), MARKED.index("right_wrist")
 
 def detection(names, confidence=0.9):
     return np.array([[n, 2 * n, confidence * (name in names)] for n, name in enumerate(BODY_25)])
+
+
+def test_the_order_is_openposes():
+    limbs = "{0}_shoulder {0}_elbow {0}_wrist", "{0}_hip {0}_knee {0}_ankle", "{0}_big_toe {0}_small_toe {0}_heel"
+    arms, legs, feet = ([limb.format(side).split() for side in ("right", "left")] for limb in limbs)
+    assert list(BODY_25[:15]) == ["nose", "between_shoulders", *arms[0], *arms[1], "between_hips", *legs[0], *legs[1]]
+    assert list(BODY_25[15:]) == ["right_eye", "left_eye", "right_ear", "left_ear", *feet[1], *feet[0]]
 
 
 def test_the_more_confident_joint_wins():
@@ -52,6 +61,11 @@ def test_three_votes_and_the_deviation_rule():
     assert found[[MARKED.index(n) for n in ("nose", "neck", "pelvis", "left_hip")], 0] == pytest.approx(
         [10, 30, np.nan, 2], nan_ok=True
     )
+
+
+def test_an_outlier_shows_among_four_marks():
+    # Distances of 10, 10, 10 and 30 put the last √3 = 1.73σ above their mean.
+    assert clean(marks(nose=[10, 10, 10, 50]))[MARKED.index("nose"), 0] == 10
 
 
 def test_left_and_right_are_repaired():
@@ -115,6 +129,13 @@ def test_kinect_depth_is_planar_in_eighths_of_a_millimetre():
     assert in_depth_camera[:, 2] == pytest.approx(2.0)
 
 
+def test_the_releases_kinect_files_give_no_sizes():
+    lens = {"camera_mtx": [[500, 0, 320], [0, 500, 288], [0, 0, 1]], "k": [0] * 8}
+    Path("Color.json").write_text(json.dumps(lens))
+    Path("IR.json").write_text(json.dumps(lens | {"ext_depth2color": np.eye(4).tolist()}))
+    assert (Kinect.read(Path()).colour.size, Kinect.read(Path()).depth.size) == ((1920, 1080), (640, 576))
+
+
 def test_the_tables():
     Path("data_splits.csv").write_text("train,val,test\na,,b\nc,,\n")
     heading = "scene_name,body_idx_0,body_idx_1,start_frame,end_frame,recording_name,body_idx_fpv\n"
@@ -125,7 +146,9 @@ def test_the_tables():
     assert layout.fit_file("smplx", "interactee", 11) == Path(
         "smplx_interactee_test/b/body_idx_1/results/frame_00011/000.pkl"
     )
-    assert layout.transform_file("sub_1") == Path("calibrations/b/cal_trans/kinect_11to12_color.json")
+    assert [layout.transform_file(f"sub_{n}") for n in range(1, 5)] == [
+        Path(f"calibrations/b/cal_trans/kinect_{n}to12_color.json") for n in (11, 13, 14, 15)
+    ]
     Path("data_info_release.csv").write_text(heading + "hall,0 male,1 female,10,12,../b,1 female\n")
     with pytest.raises(EgoposeError, match="row 2: recording_name"):
         read_release(Path())
