@@ -162,7 +162,8 @@ class Recording:
             if arrays[key].size != len(names) * np.prod(shape) or arrays[key].dtype.kind not in "bfiu":
                 raise EgoposeError(f"{file}: expected {key} to hold numbers {(len(names), *shape)}; download it again.")
         columns = (arrays[key].reshape(len(names), *shape) for key, shape in shapes.items())
-        return dict(zip(map(frame_id, names), zip(*columns, strict=True), strict=True))
+        rows = zip(map(frame_id, names), zip(*columns, strict=True), strict=True)
+        return {number: row for number, row in rows if number in self.layout.frames}
 
     @cached_property
     def _session(self) -> Path | None:

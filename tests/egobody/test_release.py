@@ -1,6 +1,7 @@
 import json
 import pickle
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from egopose.datasets.registry import open_dataset
 from egopose.evaluation.replay import draw_recording
 from egopose.geometry.rigid import moved, vector_to_rigid
 from egopose.io.images import read_raw, read_rgb
+from egopose.recordings.recording import Recording
 from egopose.viz.bodies import GAZE_COLOUR
 from tests.bodies.model_files import model_arrays
 
@@ -75,6 +77,11 @@ def test_projection_follows_the_releases_own_recipe(release):
     stored = np.load(next(root.glob("egocentric_color/*_00001/*/keypoints.npz")))
     row = next(n for n, name in enumerate(stored["imgname"]) if name.endswith(view.image.name))
     assert recording.detections[3].box == pytest.approx((*stored["center"][row], 200 * stored["scale"][row]))
+
+
+def test_detections_outside_the_recordings_range_are_ignored(release):
+    shorter = Recording(replace(recording_of(release).layout, frames=range(3, 5)), "smplx")
+    assert set(shorter.detections) == shorter.interactee_frames == {3, 4}
 
 
 @pytest.mark.parametrize("view", ["hololens", "master", "sub_1"])
