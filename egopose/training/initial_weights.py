@@ -14,9 +14,15 @@ from egopose.terminal import say
 from egopose.training.config import Recipe
 
 
+def starting_part(start: ModelFolder, part: PartName) -> PartName:
+    """Which of its parts gives the first weights. Both depth networks start from the one trained on NYU."""
+    return "depth" if part == "direct_depth" and part not in start.card.checksums else part
+
+
 def initialise(network: nn.Module, part: PartName, recipe: Recipe, heatmap: nn.Module | None) -> None:
     if recipe.start:
-        _copy_matching(network, ModelFolder.open(recipe.start).state(part), recipe)
+        start = ModelFolder.open(recipe.start)
+        _copy_matching(network, start.state(starting_part(start, part)), recipe)
     elif heatmap is not None:
         network.get_submodule("heatmap").load_state_dict(heatmap.state_dict())
     elif recipe.imagenet:

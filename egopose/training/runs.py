@@ -24,6 +24,7 @@ from egopose.networks.registry import build_unfilled
 from egopose.terminal import say
 from egopose.training.config import DataConfig, StageName, TrainConfig
 from egopose.training.fitting import require_devices
+from egopose.training.initial_weights import starting_part
 from egopose.training.run import Run
 from egopose.training.stages import STAGES
 
@@ -73,7 +74,8 @@ class _Planner:
             raise EgoposeError(f"recipes.{name}.steps is 0; raise it to train this stage.")
         if recipe.start and name == "finetune":
             raise EgoposeError("finetune goes on from the pose stage; to tune a model, give recipes.pose.start.")
-        if recipe.start and part not in ModelFolder.open(recipe.start).card.checksums:
+        start = ModelFolder.open(recipe.start) if recipe.start else None
+        if start and starting_part(start, part) not in start.card.checksums:
             raise EgoposeError(f"recipes.{name}.start: {recipe.start} has no {part} part; choose a model that has.")
 
     def _reader(self, data: DataConfig) -> Reader[Any]:
@@ -118,6 +120,7 @@ class _Planner:
         earlier = [self._done[before] for before in needs.after]
         # By the mix's own names, since two sources may be data sets of one kind.
         data = dict(zip(recipe.mix or [config.data.name], map(self._data_record, self._sources(name)), strict=True))
+        start = ModelFolder.open(recipe.start) if recipe.start else None
         # Without defaults, so that a new setting leaves earlier runs valid.
         identity = {
             "part": config.model.parts[needs.trains].model_dump(mode="json", exclude_defaults=True),
@@ -125,7 +128,7 @@ class _Planner:
             "scene_input": config.model.scene_input if needs.trains == "pose" else None,
             "camera": StoredCamera.of(self._reader(config.data).camera).model_dump(exclude={"max_angle"}),
             "recipe": recipe.model_dump(mode="json", exclude={"start", "mix"}, exclude_defaults=True),
-            "start": recipe.start and ModelFolder.open(recipe.start).card.checksums[needs.trains],
+            "start": start and start.card.checksums[starting_part(start, needs.trains)],
             "earlier": [model.card.checksums for model in earlier],
             "data": data,
             "seed": config.seed,

@@ -190,6 +190,15 @@ def test_a_start_of_another_shape_gives_all_but_its_last_layer(synthetic, tmp_pa
     assert len(after["head.3.bias"]) == 2
 
 
+def test_direct_depth_starts_from_a_depth_network(synthetic, tmp_path):
+    """As the paper's ablation does, from the NYU weights."""
+    start = train(synthetic, tmp_path, "stage=depth")
+    recipe = f"recipes.direct_depth.start={start.path}", "recipes.direct_depth.optimizer.lr=1e-12"
+    tuned = train(synthetic, tmp_path, "stage=direct_depth", *recipe, "seed=1")
+    after = dict(tuned.network("direct_depth").named_parameters())
+    torch.testing.assert_close(after, dict(start.network("depth").named_parameters()))
+
+
 def test_every_source_of_a_mix_is_on_the_card_and_in_the_folders_name(synthetic, tmp_path):
     synthesize(other := tmp_path / "other", 3, height=32)
     mix = f"+sources.more={{name:synthetic,root:{other}}}", "recipes.pose.mix={synthetic:1,more:1}", "model=mean_pose"
