@@ -87,7 +87,13 @@ class _Planner:
     def _sources(self, name: StageName) -> list[Source]:
         labels, mix = STAGES[name].needs(self.config.model).labels, self.config.recipes[name].mix
         known = {self.config.data.name: self.config.data} | self.config.sources
-        shares = mix or {self.config.data.name: 1}
+        shares, data = mix or {self.config.data.name: 1}, self.config.data
+        used = known[data.name]
+        if data.name in shares and (used.root, used.options) != (data.root, used.options | data.options):
+            raise EgoposeError(
+                f"sources.{data.name} takes the place of data in this run, and has another root or other options; "
+                "give it the same."
+            )
         sources = [Source(self._reader(choose(known, key, "source")), share, labels) for key, share in shares.items()]
         for reader in (source.reader for source in sources):
             if isinstance(reader, InteracteeReader) != (name == "interactee"):

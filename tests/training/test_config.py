@@ -114,5 +114,10 @@ def test_a_mix_replaces_the_experiments():
     }
 
 
+def test_data_settings_that_a_source_would_hide_are_refused(cli):
+    command = "train", "experiment=paper", "stage=heatmap", "data=egopw", "+data.options.test_sequences=[chao/out]"
+    assert cli(*command, ok=False).fails_with("sources.egopw")
+
+
 def test_every_ablation_row_fine_tunes_at_one_rate():
     assert {row_config(row, ["experiment=paper"]).recipes["finetune"].optimizer.lr for row in ROWS} == {1e-4}
