@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -124,6 +124,11 @@ def mismatch(source: object, option: str, expected: str, found: str) -> EgoposeE
     return EgoposeError(f"{source}: expected {expected}, and found {found}; set the option {option}.")
 
 
+def require_sequences(named: Iterable[str], sequences: Collection[str], source: object, option: str) -> None:
+    if unknown := set(named) - set(sequences):
+        raise mismatch(source, option, f"a sequence {min(unknown)!r}", ", ".join(list(sequences)[:8]))
+
+
 def label_files(folder: Path, names: Mapping[int, str], pattern: str, option: str) -> dict[int, Path]:
     """A label may be absent, as its archive can be; a folder of it that fits no image means a wrong guess."""
     files = {number: folder / name for number, name in names.items() if (folder / name).is_file()}
@@ -189,8 +194,7 @@ class HeldOut(Record):
 
     def assign(self, names: Sequence[str], source: object) -> dict[str, Split]:
         for option in ("validation_sequences", "test_sequences"):
-            if unknown := set(getattr(self, option) or ()) - set(names):
-                raise mismatch(source, option, f"a sequence {min(unknown)!r}", ", ".join(names[:8]))
+            require_sequences(getattr(self, option) or (), names, source, option)
         rest = [name for name in names if name not in self.test_sequences]
         validation = set(_carve(rest) if self.validation_sequences is None else self.validation_sequences)
         splits: dict[str, Split] = {name: "val" if name in validation else "train" for name in rest}

@@ -138,9 +138,12 @@ def test_eval_on_each_test_set(cli, roots, synthetic, tmp_path, name):
         ("sceneego", {"pose_scale": 1000}, "about 0.4 m.*pose_scale"),
         ("sceneego", {"validation_sequences": ["jian9"]}, "'jian9', and found diogo1"),
         ("sceneego", {"pose_kye": "pose"}, "pose_kye"),
+        ("sceneego", {"depth_file": "rendered/depths/{stem}.exr"}, r"found rendered/depths/img_\d+;.*depth_file"),
         ("egogta", {"mask_file": "seg/{stem}.jpg"}, r"expected seg/000000.jpg, and found seg/\d+.png"),
         ("egopw_scene", {"depth_file": "{stem}.exr"}, "found rendered, scale.json.*depth_file"),
         ("mo2cap2", {"pose_key": "gt"}, "found pose_gt"),
+        ("mo2cap2", {"first_image": {"olek": 159}}, "'olek', and found olek_outdoor"),
+        ("globalegomocap", {"first_image": {"Jian1": 1}}, "'Jian1', and found jian1"),
     ],
 )
 def test_a_wrong_guess_says_what_was_expected_and_found(roots, name, options, message):
@@ -181,6 +184,19 @@ def test_egogta_may_be_unpacked_in_parts(roots):
         sequence.move_into(part)
     frames = open_dataset("egogta", Path("set"), {"validation_sequences": []}).index("train").frames
     assert all(frame.scene_depth for frame in frames) and sum(frame.joints is not None for frame in frames) == 30
+
+
+@pytest.mark.parametrize(
+    ("pattern", "found"), [("depth_nobody/{stem}.exr", True), ("depth/{stem}.exr", True), ("own/{stem}.exr", False)]
+)
+def test_egogta_scene_depth_may_lie_beside_the_images(pattern, found):
+    sequence = Path("set/EgoGTAImages/one")
+    for name in ("img/0.png", "own/0.exr", "depth_nobody/0.exr"):
+        (sequence / name).parent.mkdir(parents=True)
+        (sequence / name).touch()
+    options = {"depth_file": "own/{stem}.exr", "scene_depth_file": pattern}
+    (frame,) = open_dataset("egogta", Path("set"), options).index("train").frames
+    assert frame.scene_depth == ((sequence / "depth_nobody/0.exr").resolve() if found else None)
 
 
 def test_drift_correction_moves_late_test_frames(samples, tmp_path):

@@ -1,5 +1,6 @@
 """EgoGTA (Wang et al., CVPR 2023; doi:10.17617/3.MYZMVZ)."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +25,7 @@ class Options(layouts.HeldOut, layouts.PoseUnits):
     mask_file: str | None = "seg/{stem}.png"
     depth_file: str | None = f"depth/{_DEPTH}"
     scene_depth_file: str | None = f"depth/{_DEPTH}"
-    """In the sequence's folder below EgoGTAImages_no_body; without that, depth_nobody/ is tried."""
+    """In the sequence's folder below EgoGTAImages_no_body; without that, in its own, with depth_nobody/ for depth/."""
     pose_file: str | None = "{number}.pkl"
     """In the sequence's folder below EgoGTA_network_input."""
     pose_key: str = "joint_3d_local"
@@ -60,7 +61,7 @@ class EgoGtaReader(Reader[Options]):
             no_body = (
                 (self.no_body[name], self.options.scene_depth_file)
                 if name in self.no_body
-                else (folder, self.options.scene_depth_file and f"depth_nobody/{_DEPTH}")
+                else (folder, self._scene_depth_beside_images())
             )
             masks = self._files(images, folder, self.options.mask_file, "mask_file")
             with_body = self._files(images, folder, self.options.depth_file, "depth_file")
@@ -75,6 +76,11 @@ class EgoGtaReader(Reader[Options]):
                 yield FrameRef(
                     name, number, image, joints, masks.get(number), with_body.get(number), scenes.get(number)
                 )
+
+    def _scene_depth_beside_images(self) -> str | None:
+        """Never the files of the depth with the body, which one pattern for both would name here."""
+        pattern = self.options.scene_depth_file and re.sub(r"^depth/", "depth_nobody/", self.options.scene_depth_file)
+        return None if pattern == self.options.depth_file else pattern
 
     def _files(self, images: dict[int, Path], folder: Path, pattern: str | None, option: str) -> dict[int, Path]:
         if pattern is None:

@@ -37,6 +37,7 @@ class GlobalEgoMocapReader(Reader[Options]):
         self.camera = find_camera(self.options.camera)
         what = "<sequence>/<sequence>.pkl"
         self.folders = layouts.by_name(layouts.find_folders(self.root, lambda f: (f / f"{f.name}.pkl").is_file(), what))
+        layouts.require_sequences(self.options.first_image, self.folders, self.root, "first_image")
 
     def list_frames(self, split: Split, skipped: Counter[str]) -> Iterator[FrameRef]:
         for name, folder in self.folders.items():

@@ -38,6 +38,7 @@ class Mo2Cap2Reader(Reader[Options]):
             return folder.name in FIRST_FRAMES and not (folder / folder.name).is_dir()
 
         self.folders = layouts.by_name(layouts.find_folders(self.root, is_sequence, " or ".join(FIRST_FRAMES)))
+        layouts.require_sequences(self.options.first_image, self.folders, self.root, "first_image")
 
     def list_frames(self, split: Split, skipped: Counter[str]) -> Iterator[FrameRef]:
         for name, folder in self.folders.items():

@@ -19,7 +19,7 @@ class Options(layouts.PoseUnits):
     camera: str | None = None
     labels: str = "local_pose_gt.pkl"
     pose_key: str = "ego_pose_gt"
-    depth_file: str = "rendered/depths/{stem}/Image0001.exr"
+    depth_file: str | None = "rendered/depths/{stem}/Image0001.exr"
     drift_correction: bool = False
     """The author's later code adds a frame for every thousand in the test set."""
     validation_sequences: list[str] | None = None
@@ -48,7 +48,7 @@ class SceneEgoReader(Reader[Options]):
         for folder in self.folders[split]:
             start = validate(_Synchronisation, read_json(folder / "syn.json"), folder / "syn.json")
             file, images = folder / self.options.labels, layouts.numbered_images(folder / "imgs")
-            used = set()
+            used, depths = set(), self._depth_files(folder, images)
             for entry in layouts.read_entries(file, {"ext_id": "labels", self.options.pose_key: "pose_key"}):
                 number = self._image_number(entry, start, split)
                 pose = layouts.as_pose(entry.get(self.options.pose_key), file, self.options.pose_scale)
@@ -60,8 +60,13 @@ class SceneEgoReader(Reader[Options]):
                     skipped["a repeated frame number"] += 1
                 else:
                     used.add(number)
-                    depth = layouts.existing(folder / self.options.depth_file.replace("{stem}", images[number].stem))
-                    yield FrameRef(folder.name, number, images[number], pose, scene_depth=depth)
+                    yield FrameRef(folder.name, number, images[number], pose, scene_depth=depths.get(number))
+
+    def _depth_files(self, folder: Path, images: dict[int, Path]) -> dict[int, Path]:
+        if (pattern := self.options.depth_file) is None:
+            return {}
+        names = {number: pattern.replace("{stem}", image.stem) for number, image in images.items()}
+        return layouts.label_files(folder, names, pattern, "depth_file")
 
     def _image_number(self, entry: dict[str, Any], start: _Synchronisation, split: Split) -> int | None:
         if entry.get("ext_id") is None or entry["ext_id"] != entry["ext_id"]:  # NaN
