@@ -1,3 +1,4 @@
+import json
 import pickle
 import shutil
 import threading
@@ -11,6 +12,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from egopose import EgoposeError
 from egopose.datasets.augmentation import Augmentation, move
 from egopose.datasets.cache import FrameCache, TrainingSize
 from egopose.datasets.mixture import Mixture
@@ -123,6 +125,15 @@ def test_a_pool_reuses_the_latest_frames_and_resumes():
     unbroken = drawn(0, 300)
     assert drawn(7, 30) == unbroken[7:30] and drawn(280, 300) == unbroken[280:]
     assert np.max(unbroken) in range(230, 240) and np.min(unbroken[-1]) >= 240 - 32
+
+
+@pytest.mark.parametrize(("name", "same", "other"), [("frames", 48, 96), ("camera", "sceneego", "egogta")])
+def test_options_must_agree_with_a_set_whose_motions_are_not_given(synthetic, tmp_path, name, same, other):
+    manifest = json.loads((synthetic / "dataset.json").read_text()) | {"motions": {"walk.bvh": "0 train"}}
+    (tmp_path / "dataset.json").write_text(json.dumps(manifest))
+    open_dataset("synthetic", tmp_path, {"render": True, name: same})
+    with pytest.raises(EgoposeError, match=f"other {name}"):
+        open_dataset("synthetic", tmp_path, {"render": True, name: other})
 
 
 def test_endless_frames_are_the_sequences_after_all_that_are_held_out(synthetic, tmp_path):

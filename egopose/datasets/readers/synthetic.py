@@ -10,7 +10,7 @@ import numpy as np
 from egopose.datasets.reader import FrameRef, Reader
 from egopose.errors import EgoposeError
 from egopose.io.arrays import read_arrays
-from egopose.io.calibration import find_camera
+from egopose.io.calibration import StoredCamera, find_camera
 from egopose.io.images import DepthMap, read_raw
 from egopose.io.records import Record, read_versioned
 from egopose.synthesis import layout
@@ -120,8 +120,14 @@ class SyntheticReader(Reader[Options]):
             wanted["camera"] = find_camera(self.options.camera)
         if (self.root / layout.MANIFEST).exists():
             begun = read_versioned(Manifest, self.root / layout.MANIFEST)
-            if (begun.motions and not self.options.motions) or (begun.scenes and not self.options.scenes):
-                return  # only the command that began it knows where its files are
             stored = {name: value for name, value in begun if name not in ("format_version", "motions", "scenes")}
+            if (begun.motions and not self.options.motions) or (begun.scenes and not self.options.scenes):
+                given = wanted | ({"camera": StoredCamera.of(wanted["camera"])} if self.options.camera else {})
+                if changed := [name for name, value in stored.items() if given.get(name, value) != value]:
+                    raise EgoposeError(
+                        f"{self.root} holds a data set with other {' and '.join(changed)}; choose another folder, "
+                        "or to grow it, give the motions and scenes that it was begun with."
+                    )
+                return  # only the command that began it knows where its files are
             wanted = stored | {"camera": begun.camera.camera()} | wanted
         generator.synthesize(self.root, **wanted, splits=splits)
