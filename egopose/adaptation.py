@@ -30,10 +30,11 @@ def adapt(
                 "To choose those, use `egopose train`."
             )
     config = compose_config(["experiment=adapt", *overrides])
-    rig = hashlib.sha256(camera.fingerprint() + repr((mount, frames, motions, config.seed)).encode()).hexdigest()[:8]
-    root, size = config.data_root / f"adapt-{rig}", architecture.parts["pose"].image_size
+    size = architecture.parts["pose"].image_size
     assert size is not None
     height = size[1] * 4 // 3 if architecture.fovea else size[1]  # some detail for the magnified middle
+    rig = hashlib.sha256(camera.fingerprint() + repr((mount, frames, motions, config.seed, height)).encode())
+    root = config.data_root / f"adapt-{rig.hexdigest()[:8]}"
     synthesize(
         root,
         frames,

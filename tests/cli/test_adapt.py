@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 
 import egopose
+from egopose import adaptation
 from egopose.io.calibration import write_calibration
+from egopose.synthesis.layout import Mount
 from tests.capture.rendered_boards import wide_lens
 
 
@@ -21,3 +25,14 @@ def test_the_adapted_model_knows_its_camera(cli, tmp_path, bundled):
     assert adapted.framing.lens.fingerprint() == bundled.framing.lens.fingerprint()
     before, after = (model.model.state("pose")["graph.queries"] for model in (bundled, adapted))
     assert 0 < np.abs((after - before).numpy()).max() < 0.02
+
+
+def test_models_of_two_sizes_render_into_two_folders(bundled, monkeypatch):
+    heights = {}
+    monkeypatch.setattr(adaptation, "synthesize", lambda root, *_, height, **__: heights.setdefault(root, height))
+    monkeypatch.setattr(adaptation.runs, "train", lambda config: None)
+    card = bundled.model.card
+    plain = card.model_copy(update={"architecture": card.architecture.model_copy(update={"fovea": None})})
+    for start in (bundled.model, replace(bundled.model, card=plain)):
+        adaptation.adapt(start, bundled.camera, Mount(), 9, None, [])
+    assert sorted(heights.values()) == [192, 256]
