@@ -7,7 +7,7 @@ from textwrap import shorten
 from torch import Tensor, nn
 
 from egopose.errors import EgoposeError
-from egopose.models.card import PartName
+from egopose.models.card import PartName, PartSpec
 from egopose.models.folder import ModelFolder
 from egopose.networks.backbone import Backbone
 from egopose.terminal import say
@@ -17,6 +17,15 @@ from egopose.training.config import Recipe
 def starting_part(start: ModelFolder, part: PartName) -> PartName:
     """Which of its parts gives the first weights. Both depth networks start from the one trained on NYU."""
     return "depth" if part == "direct_depth" and part not in start.card.checksums else part
+
+
+def require_suitable(start: ModelFolder, part: PartName, spec: PartSpec, key: str) -> None:
+    if (source := starting_part(start, part)) not in start.card.checksums:
+        raise EgoposeError(f"{key}: {start.path} has no {part} part; choose a model that has.")
+    if (channels := start.card.architecture.parts[source].channels) != spec.channels:
+        raise EgoposeError(
+            f"{key}: {start.path} sees {channels.upper()}; add ++model.parts.{part}.channels={channels}."
+        )
 
 
 def initialise(network: nn.Module, part: PartName, recipe: Recipe, heatmap: nn.Module | None) -> None:

@@ -24,7 +24,7 @@ from egopose.networks.registry import build_unfilled
 from egopose.terminal import say
 from egopose.training.config import DataConfig, StageName, TrainConfig
 from egopose.training.fitting import require_devices
-from egopose.training.initial_weights import starting_part
+from egopose.training.initial_weights import require_suitable, starting_part
 from egopose.training.run import Run
 from egopose.training.stages import STAGES
 
@@ -59,8 +59,13 @@ class _Planner:
         return self._done[name]
 
     def _in_order(self, name: StageName) -> list[StageName]:
-        earlier = [stage for before in STAGES[name].needs(self.config.model).after for stage in self._in_order(before)]
+        earlier = [stage for before in self._prerequisites(name) for stage in self._in_order(before)]
         return list(dict.fromkeys([*earlier, name]))
+
+    def _prerequisites(self, name: StageName) -> list[StageName]:
+        """The heatmap stage only gives first weights, which `start` would replace."""
+        stages = STAGES[name].needs(self.config.model).after
+        return [stage for stage in stages if not (stage == "heatmap" and self.config.recipes[name].start)]
 
     def _check(self, name: StageName) -> None:
         model, recipe = self.config.model, self.config.recipes[name]
@@ -74,9 +79,10 @@ class _Planner:
             raise EgoposeError(f"recipes.{name}.steps is 0; raise it to train this stage.")
         if recipe.start and name == "finetune":
             raise EgoposeError("finetune goes on from the pose stage; to tune a model, give recipes.pose.start.")
-        start = ModelFolder.open(recipe.start) if recipe.start else None
-        if start and starting_part(start, part) not in start.card.checksums:
-            raise EgoposeError(f"recipes.{name}.start: {recipe.start} has no {part} part; choose a model that has.")
+        if recipe.image_side and not model.parts[part].image_size:
+            raise EgoposeError(f"recipes.{name}.image_side: the {part} network takes no image; leave it out.")
+        if recipe.start:
+            require_suitable(ModelFolder.open(recipe.start), part, model.parts[part], f"recipes.{name}.start")
 
     def _reader(self, data: DataConfig) -> Reader[Any]:
         key = data.model_dump_json()
@@ -123,7 +129,7 @@ class _Planner:
         config, needs = self.config, STAGES[name].needs(self.config.model)
         recipe = config.recipes[name]
         recipe = recipe.model_copy(update={"steps": min(recipe.steps, config.trainer.max_steps or recipe.steps)})
-        earlier = [self._done[before] for before in needs.after]
+        earlier = [self._done[before] for before in self._prerequisites(name)]
         # By the mix's own names, since two sources may be data sets of one kind.
         data = dict(zip(recipe.mix or [config.data.name], map(self._data_record, self._sources(name)), strict=True))
         start = ModelFolder.open(recipe.start) if recipe.start else None

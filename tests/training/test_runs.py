@@ -190,6 +190,16 @@ def test_a_start_of_another_shape_gives_all_but_its_last_layer(synthetic, tmp_pa
     assert len(after["head.3.bias"]) == 2
 
 
+def test_a_pose_network_with_a_start_needs_no_heatmap_stage(synthetic, tmp_path, small_model):
+    overrides = "stage=pose", "model.scene_input=none", f"recipes.pose.start={small_model.path}"
+    with pytest.raises(EgoposeError, match="channels=rgb"):
+        train(synthetic, tmp_path, *overrides, "++model.parts.pose.channels=bgr")
+    with pytest.raises(EgoposeError, match="takes no image"):
+        train(synthetic, tmp_path, "stage=inpainting", "++recipes.inpainting.image_side=64")
+    tuned = train(synthetic, tmp_path, *overrides)
+    assert list(tuned.path.parent.glob("small-*")) == [tuned.path]
+
+
 def test_direct_depth_starts_from_a_depth_network(synthetic, tmp_path):
     """As the paper's ablation does, from the NYU weights."""
     start = train(synthetic, tmp_path, "stage=depth")
