@@ -40,8 +40,7 @@ def splits_of(files: Mapping[str, object], subject: Subject) -> Mapping[str, str
 
 
 def _chosen_split(name: str) -> str | None:
-    top = name.partition("/")[0].lower()
-    return top if top in get_args(Split) else None
+    return next((folder for folder in name.lower().split("/")[:-1] if folder in get_args(Split)), None)
 
 
 @cache

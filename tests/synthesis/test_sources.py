@@ -18,7 +18,7 @@ from egopose.synthesis import retargeting
 from egopose.synthesis.activities import ACTIVITIES
 from egopose.synthesis.body import Body
 from egopose.synthesis.egobody import synthesize_egobody
-from egopose.synthesis.file_splits import files_of, motion_subject
+from egopose.synthesis.file_splits import files_of, motion_subject, splits_of
 from egopose.synthesis.generator import synthesize
 from egopose.synthesis.layout import Mount
 from egopose.synthesis.retargeting import Clip
@@ -185,3 +185,8 @@ def test_a_clip_that_lies_down_is_not_stood_up(name, lying, monkeypatch):
     np.savez("a.npz", poses=poses, trans=np.zeros((100, 3)), mocap_framerate=30.0)
     monkeypatch.setattr(retargeting, "read_bvh", lambda _: amass.read_amass(Path("a.npz")))
     assert abs(Clip(Path(name)).excerpt(np.random.default_rng(0), np.zeros(1)).pelvis[0, 2, 2]) < 0.2
+
+
+def test_a_chosen_split_holds_at_any_depth():
+    chosen = {"mine/train/a.bvh": "train", "mine/val/b.bvh": "val", "mine/Test/07/07_01.bvh": "test"}
+    assert splits_of(chosen, motion_subject) == chosen
