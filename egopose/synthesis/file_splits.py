@@ -18,9 +18,9 @@ _SALT = 2032038
 
 
 def motion_subject(name: PurePosixPath) -> str:
-    """CMU's names, such as 02_01, say it wherever the file lies."""
+    """CMU's names, such as 02_01, say it wherever the file lies. A date, or KIT's 912_3_01, does not."""
     first = name.stem.partition("_")[0]
-    return first if re.match(r"\d+_\d+", name.stem) else name.parent.name or first
+    return first if re.match(r"\d{2,3}_\d{2,3}(?!_?\d)", name.stem) else name.parent.name or first
 
 
 def scene_subject(name: PurePosixPath) -> str:

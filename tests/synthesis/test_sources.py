@@ -190,3 +190,8 @@ def test_a_clip_that_lies_down_is_not_stood_up(name, lying, monkeypatch):
 def test_a_chosen_split_holds_at_any_depth():
     chosen = {"mine/train/a.bvh": "train", "mine/val/b.bvh": "val", "mine/Test/07/07_01.bvh": "test"}
     assert splits_of(chosen, motion_subject) == chosen
+
+
+def test_only_cmus_numbers_outweigh_a_subjects_folder():
+    names = ("walk.bvh", "2024_05_01.bvh", "24_05_01.bvh", "912_3_01_poses.npz", "135_02_poses.npz")
+    assert [motion_subject(Path("alice", name)) for name in names] == [*["alice"] * 4, "135"]
