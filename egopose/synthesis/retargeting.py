@@ -18,10 +18,10 @@ from egopose.synthesis.posture import LEFTWARD, UP, Limbs, Motion, about, betwee
 
 # In order of preference: a "shoulder" beside an "arm" is the collarbone, and a "foot" beside an "ankle" the toes.
 _NAMES = {
-    "shoulder": ("arm", "upperarm", "shldr", "shoulder"),
-    "elbow": ("forearm", "lowerarm", "elbow"),
+    "shoulder": ("arm", "upperarm", "shldr", "shldrbend", "shoulder"),
+    "elbow": ("forearm", "forearmbend", "lowerarm", "elbow"),
     "wrist": ("wrist", "hand"),
-    "hip": ("upleg", "upperleg", "thigh", "hip"),
+    "hip": ("upleg", "upperleg", "thigh", "thighbend", "hip"),
     "knee": ("lowerleg", "shin", "calf", "knee", "leg"),
     "ankle": ("ankle", "foot"),
 }
@@ -153,8 +153,15 @@ def _with_ancestors(bvh: BvhClip, joint: int) -> Iterator[int]:
         joint = bvh.joints[joint].parent
 
 
-def _find(bvh: BvhClip, path: Path, role: str, side: str) -> int:
+def _plain_names(bvh: BvhClip) -> list[str]:
+    """Without what the head's name has before it, as in MotionBuilder's Character1_Head."""
     names = [re.sub(r"[^a-z0-9]", "", joint.name.lower().rpartition(":")[2]) for joint in bvh.joints]
+    prefix = min((name.removesuffix("head") for name in names if name.endswith("head")), key=len, default="")
+    return [name.removeprefix(prefix) for name in names]
+
+
+def _find(bvh: BvhClip, path: Path, role: str, side: str) -> int:
+    names = _plain_names(bvh)
     parts = _NAMES.get(role, (role,))
     for part in parts:
         for name in (side + part, side[:1] + part, part + side, part + side[:1]):

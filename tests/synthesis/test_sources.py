@@ -64,6 +64,7 @@ def test_amass_motion_is_retargeted(cli):
         ("{side}{part}", "Collar Shoulder Elbow Wrist Hip Knee Ankle Toe"),  # Xsens
         ("{side}_{part}", "collar shoulder elbow wrist hip knee ankle foot"),  # SMPL
         ("{part}_{side[0]}", "clavicle upperarm lowerarm hand thigh calf foot ball"),  # Unreal
+        ("{side[0]}{part}", "Collar ShldrBend ForearmBend Hand ThighBend Shin Foot Toe"),  # Daz's Genesis 3 and 8
     ],
 )
 def test_other_skeletons_names_give_the_same_motion(form, parts, monkeypatch):
@@ -195,3 +196,10 @@ def test_a_chosen_split_holds_at_any_depth():
 def test_only_cmus_numbers_outweigh_a_subjects_folder():
     names = ("walk.bvh", "2024_05_01.bvh", "24_05_01.bvh", "912_3_01_poses.npz", "135_02_poses.npz")
     assert [motion_subject(Path("alice", name)) for name in names] == [*["alice"] * 4, "135"]
+
+
+def test_a_characters_name_may_prefix_its_joints(monkeypatch):
+    write_amass(file := Path("a/b.npz"))
+    expected = Clip(file)
+    monkeypatch.setattr(amass, "_SKELETON", [(f"Character1_{name}", *rest) for name, *rest in amass._SKELETON])
+    assert Clip(file).pairs == expected.pairs
