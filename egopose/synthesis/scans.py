@@ -21,6 +21,7 @@ from egopose.synthesis.supports import DoesNotFit
 PLACEMENTS = 40
 CLEARANCE = 0.08
 FLOOR_TOLERANCE = 0.04
+HEADROOM = 1.5
 WIDTHS = (1.5, 150.0)
 _SAMPLES_PER_SQUARE_METRE = 800
 _MAX_SAMPLES = 2_000_000
@@ -40,14 +41,10 @@ class Scan:
             raise EgoposeError(f"{path} is {width:.4g} across; give scenes in metres, up to {WIDTHS[1]:g} wide.")
         count = int(np.clip(self.mesh.area * _SAMPLES_PER_SQUARE_METRE, 100, _MAX_SAMPLES))
         points, faces = trimesh.sample.sample_surface(self.mesh, count, seed=0)[:2]
-        heights = points[np.abs(self.mesh.face_normals[faces, 2]) > 0.9, 2]
-        if not len(heights):
+        level = points[np.abs(self.mesh.face_normals[faces, 2]) > 0.9]
+        if not len(level):
             raise EgoposeError(f"{path} has no level floor; check its up axis.")
-        # The floor is the lowest large level, or the top of a slab that starts there.
-        levels, areas = np.unique((heights / FLOOR_TOLERANCE).round() * FLOOR_TOLERANCE, return_counts=True)
-        large = levels[areas > 0.3 * areas.max()]
-        floor = np.median(heights[np.abs(heights - large[large < large[0] + 0.25][-1]) < FLOOR_TOLERANCE])
-        origin = np.append(self.mesh.bounds.mean(0)[:2], floor)
+        origin = np.append(self.mesh.bounds.mean(0)[:2], _floor_height(level))
         self.mesh.apply_translation(-origin)
         points = points - origin
         self.spots = points[np.abs(points[:, 2]) < FLOOR_TOLERANCE] * (1, 1, 0)
@@ -79,3 +76,20 @@ class Scan:
         if np.isfinite(self._obstacles.query(points, distance_upper_bound=CLEARANCE)[0]).any():
             return False
         return not self._room.casters.sight.distances(points[points[:, 2].argmax()], UP) < 0.2
+
+
+def _floor_height(level: Float[np.ndarray, "points 3"]) -> float:
+    """The lowest large level, or the top of a slab that starts there. Unlike a bed, a thick slab covers all of it."""
+    heights, areas = np.unique((level[:, 2] / FLOOR_TOLERANCE).round() * FLOOR_TOLERANCE, return_counts=True)
+    large = heights[areas > 0.3 * areas.max()]
+
+    def at(height: float) -> np.ndarray:
+        return level[np.abs(level[:, 2] - height) < FLOOR_TOLERANCE]
+
+    def covers_the_lowest(height: float) -> bool:
+        return bool((KDTree(at(height)[:, :2]).query(at(large[0])[:1000, :2])[0] < 0.2).mean() > 0.95)
+
+    tops = [
+        height for height in large[large < large[0] + HEADROOM] if height < large[0] + 0.25 or covers_the_lowest(height)
+    ]
+    return float(np.median(at(tops[-1])[:, 2]))

@@ -203,3 +203,10 @@ def test_a_characters_name_may_prefix_its_joints(monkeypatch):
     expected = Clip(file)
     monkeypatch.setattr(amass, "_SKELETON", [(f"Character1_{name}", *rest) for name, *rest in amass._SKELETON])
     assert Clip(file).pairs == expected.pairs
+
+
+@pytest.mark.parametrize("slab", [0.1, 0.3, 1])
+def test_the_floor_is_the_top_of_its_slab_and_not_of_a_bed(slab):
+    ground, bed = (trimesh.creation.box(bounds=box) for box in ([[0, 0, -slab], [3, 3, 0]], [[0, 0, 0], [2, 2, 0.4]]))
+    (ground + bed).export("room.ply")
+    assert Scan(Path("room.ply"), "z").mesh.bounds[0, 2] == pytest.approx(-slab, abs=0.01)
