@@ -139,6 +139,7 @@ class Protocol:
     def _measure(self, sample: Sample, prediction: Prediction) -> dict[str, Any]:
         """What needs the frame's maps. Poses are scored later, all at once."""
         row: dict[str, Any] = {} if prediction.joints is None else {"joints": prediction.joints.numpy()}
+        row["depth_too_sparse"] = prediction.depth_too_sparse
         wanted = set(self.metrics or METRICS)
         if self.scene == "predicted" and wanted - {*POSE_METRICS, *SCENE_METRICS}:
             row |= _map_scores(sample, prediction.maps)

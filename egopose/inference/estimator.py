@@ -61,6 +61,8 @@ class Estimator:
         """Assumed for frames that come without one."""
         self.framing = Framing.of(self.architecture, self.camera)
         self.rotation, self._roll, self._checks_lens = rotation, math.radians(rotation), checks_lens
+        self.mends_depth = True
+        """Whether given depth with holes or the wearer in it is filled from the model's own scene."""
         self._fitted: LRUCache[object, tuple[Camera, int]] = LRUCache(16)
         self._setups: LRUCache[bytes, Setup] = LRUCache(16)
         self._spare: LRUCache[bytes, float] = LRUCache(16)
@@ -148,7 +150,7 @@ class Estimator:
         heights = torch.tensor([_checked_height(frame.body_height) for frame in frames], device=device)
         with self.engine.context():
             pose, scene = self.engine.pipeline(views, camera.to(device), given, heights)
-            mended, too_sparse = self._mended(given, pose, setups)
+            mended, too_sparse = self._mended(given, pose, setups) if self.mends_depth else (None, set())
             if mended:
                 pose, scene = self.engine.pipeline(views, camera.to(device), mended, heights)
 

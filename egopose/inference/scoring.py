@@ -12,6 +12,7 @@ from egopose.evaluation.benchmark import Benchmark
 from egopose.evaluation.body_files import stored_bodies
 from egopose.evaluation.protocol import Measured, Protocol
 from egopose.evaluation.scores import Scores
+from egopose.inference.estimator import Estimator
 from egopose.inference.interactee import InteracteeEstimator
 from egopose.inference.loading import describe, load
 from egopose.models.folder import CARD, newest
@@ -25,7 +26,13 @@ def score_wearer(
     """By default, of the newest model that finds joints from a frame alone, or else the bundled one."""
     if not weights and (model := newest(CHECKPOINTS, lambda card: not card.missing_parts)):
         weights = model.path
-    estimator = load(weights, precision, device, check_lens=False)  # a bad result is scored, not refused
+
+    def load_on(device: str) -> Estimator:
+        estimator = load(weights, precision, device, check_lens=False)  # a bad result is scored, not refused
+        estimator.mends_depth = protocol.scene == "true"  # a wrong scene is meant to stay wrong
+        return estimator
+
+    estimator = load_on(device)
     protocol.reader.index(protocol.split)  # any rendering happens once, here
     if processes == 1:
         measured = protocol.measure(estimator)
@@ -33,7 +40,7 @@ def score_wearer(
         gpus = torch.cuda.device_count() if device in ("auto", "cuda") and has_cuda() else 0
 
         def measure_share(n: int) -> dict[int, Measured]:
-            own = load(weights, precision, f"cuda:{n % gpus}" if gpus else device, check_lens=False)
+            own = load_on(f"cuda:{n % gpus}" if gpus else device)
             return protocol.measure(own, slice(n, None, processes))
 
         measured = dict(ChainMap(*in_processes(measure_share, range(processes), processes)))
@@ -47,6 +54,8 @@ def score_wearer(
         "scene": protocol.scene + unused * (no_scene and protocol.scene != "predicted"),
         "height": "given" + unused * no_height if protocol.gives_height else "not given",
     }
+    if sparse := sum(row["depth_too_sparse"] for row in measured.values()):
+        about["scene"] += f", but the model's own in {sparse:,} frames whose depth is too sparse"
     return protocol.collect(measured, estimator.model.card.mean_pose), about
 
 

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from egopose import JOINT_NAMES, EgoposeError
+from egopose.inference import estimator
+from egopose.inference.given_depth import Verdict
 from tests.datasets import trees
 from tests.training.shortcuts import quick, train
 
@@ -118,3 +120,14 @@ def test_a_hint_that_the_model_ignores_is_named(cli, synthetic, tmp_path):
     cli("train", "model=mean_pose", *quick(synthetic, tmp_path))
     out = cli("eval", "--root", synthetic, "--height", "--scene", "true", "--metric", "mpjpe").out
     assert "Height: given, but this model takes none" in out and "Scene: true, but this model takes none" in out
+
+
+def test_the_models_own_scene_never_stands_in_unsaid(cli, synthetic, monkeypatch):
+    def scored(scene):
+        cli("eval", "--root", synthetic, "--limit", 2, "--metric", "mpjpe", "--scene", scene, "--json", "r.json")
+        return report()
+
+    monkeypatch.setattr(estimator, "without_wearer_or_holes", lambda *maps: Verdict.TOO_SPARSE)
+    sparse, shuffled = scored("true"), scored("shuffled")
+    assert "the model's own in 2 frames" in sparse["scene"] and shuffled["scene"] == "shuffled"
+    assert shuffled["metrics"] != sparse["metrics"]
