@@ -61,10 +61,9 @@ class Clip:
 
     def excerpt(self, rng: np.random.Generator, times: Float[np.ndarray, "frames"]) -> Motion:
         """A stretch from a random start. Past its end a clip plays backwards, which keeps it continuous."""
-        last = max(len(self.bvh.values) - 1, 1)
-        steps = np.rint((times + rng.uniform(0, max(self.seconds - times[-1], 0.5))) / self.bvh.seconds_per_frame)
-        frames = np.minimum(last - np.abs(steps % (2 * last) - last), len(self.bvh.values) - 1).astype(int)
-        positions, rotations = self.bvh.forward_kinematics(frames)
+        start, period = rng.uniform(0, max(self.seconds - times[-1], 0.5)), self.bvh.seconds_per_frame
+        # To hundredths, since files round their frame time.
+        positions, rotations = self._between_frames(np.rint(start / period) + (times / period).round(2))
         positions = positions @ self.world_from_file.T / self.leg_length
         rotations = self.world_from_file @ rotations
 
@@ -97,6 +96,14 @@ class Clip:
             clearance=(clearance - 0.06).clip(0),
             support="seat" if seated.mean() > 0.3 else "floor",
         )
+
+    def _between_frames(self, steps: Float[np.ndarray, "frames"]) -> tuple[np.ndarray, np.ndarray]:
+        """Positions and rotations. Taking the nearest frame would make the body jerk."""
+        last = len(self.bvh.values) - 1
+        frames = last - np.abs(steps % (2 * last) - last) if last else 0 * steps
+        before, after = (self.bvh.forward_kinematics(side(frames).astype(int)) for side in (np.floor, np.ceil))
+        positions, rotations = (a + ((b - a).T * (frames % 1)).T for a, b in zip(before, after, strict=True))
+        return positions, rotations
 
     def _z_is_up(self, positions: np.ndarray) -> bool:
         """Or else y. It is the one along which the head rises above the ankles; if that is unclear, at the start."""

@@ -40,6 +40,13 @@ def write_amass(path, frames=600, hertz=0.5):
     np.savez(path.with_name("shape.npz"), betas=np.zeros(16))
 
 
+def test_a_clip_with_few_frames_still_moves_in_every_frame():
+    write_amass(file := Path("knee.npz"), frames=9600, hertz=0.005)
+    legs = Clip(file).excerpt(np.random.default_rng(0), np.arange(20) / 300).legs
+    turns = np.diff(np.arccos((legs.upper * legs.lower).sum(-1))[:, 0])
+    assert turns == pytest.approx(turns.mean(), rel=0.1)
+
+
 def test_amass_motion_is_retargeted(cli):
     write_amass(file := Path("amass/KIT/3/knee_poses.npz"))
     motion = Clip(file).excerpt(np.random.default_rng(0), np.arange(40) / 20)
