@@ -60,7 +60,8 @@ class VideoReader:
         """Frames lost to damage keep their numbers, so that later ones still meet their depth maps and labels."""
         self._pass = seen = _Pass()
         with self._open() as (container, stream):
-            start, stamp, time = None, 0.0, 0.0
+            start, former_start, stamp, time = None, math.inf, 0.0, 0.0
+            leeway = _MOST_REORDERED_FRAMES * self._period
             for frame in self._decode(container, stream):
                 ticks, previous = self._ticks(frame), stamp
                 stamp = stamp + self._period if ticks is None else float(ticks * (stream.time_base or 0))
@@ -70,8 +71,10 @@ class VideoReader:
                     # Elsewhere a gap is only a variable frame rate.
                     near_damage = ticks is not None and ticks <= seen.damaged_until
                     seen.number += max(1, round((stamp - previous) / self._period)) if near_damage else 1
-                    if previous - stamp > _MOST_REORDERED_FRAMES * self._period:  # as where recordings were joined
-                        start = stamp - time - self._period
+                    if previous - stamp > leeway:  # as where recordings were joined
+                        former_start, start = start, stamp - time - self._period
+                    elif 0 < stamp - former_start - time < leeway:  # it was only a damaged stamp
+                        start = former_start
                     # Some containers repeat or reorder their stamps.
                     time = stamp - start if stamp - start > time else time + 1e-3 * self._period
                 seen.decoded += 1

@@ -53,6 +53,15 @@ def test_time_goes_on_where_two_recordings_were_joined(tmp_path):
     assert [shot.time for shot in open_footage(file)] == pytest.approx(np.arange(100) / 25)
 
 
+def test_one_stray_timestamp_does_not_delay_the_frames_after_it(tmp_path):
+    file = record(tmp_path / "stray.ts", key_every=1)
+    header = b"\0\0\1\xe0"
+    packets, stamp = file.read_bytes().split(header), slice(5, 10)
+    packets[40] = packets[40].replace(packets[40][stamp], packets[2][stamp], 1)
+    file.write_bytes(header.join(packets))
+    assert [shot.time for shot in open_footage(file)] == pytest.approx(np.arange(50) / 25)
+
+
 @pytest.mark.parametrize("suffix", ["mp4", "avi", "mkv"])
 def test_frames_cut_off_the_end_are_counted(tmp_path, suffix):
     file = record(tmp_path / f"cut.{suffix}")
