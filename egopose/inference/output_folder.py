@@ -102,17 +102,17 @@ class OutputFolder:
         if not overwrite and (taken or (earlier and not same)):
             what = OUTPUTS[taken[0]] if taken else "the results of another run"
             raise EgoposeError(f"{path} already holds {what}; choose another --out, or pass --overwrite.")
-        left_out = [kind for kind in ours if kind not in record.outputs and self.file(kind).exists()]
-        if left_out and not overwrite and earlier and earlier.input_files != record.input_files:
-            raise EgoposeError(
-                f"The input has changed since {self.file(left_out[0])} was written; ask for that again, "
-                "or pass --overwrite to remove it."
-            )
         lost = earlier and _listed(path / IMAGES) - self._images.keys()
         if lost and not overwrite:
             raise EgoposeError(
                 f"{path} holds the results of {min(lost).partition('/')[2]}, which has since changed or gone; "
                 "choose another --out, or pass --overwrite."
+            )
+        left_out = [kind for kind in ours if kind not in record.outputs and self.file(kind).exists()]
+        if left_out and not overwrite and earlier and earlier.input_files != record.input_files:
+            raise EgoposeError(
+                f"The input has changed since {self.file(left_out[0])} was written; ask for that again, "
+                "or pass --overwrite to remove it."
             )
         if same and earlier and not (earlier.complete or lost) and set(record.outputs) == set(ours):
             overwrite = False  # this is the stopped run's own command
@@ -159,6 +159,8 @@ class OutputFolder:
                 remove_partial_writes(folder)
             if self._stale:
                 self._remove_stale()
+            if not (self.path / RECORD).exists():  # `rm out/*` leaves hidden files
+                (self.path / IMAGES).unlink(missing_ok=True)
             if not self._resumes:
                 (self.path / JOURNAL).unlink(missing_ok=True)
             write_json(self.path / RECORD, self.record.model_dump())

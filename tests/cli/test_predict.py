@@ -305,6 +305,8 @@ def test_no_output_falls_out_of_step_with_the_rest(cli, folder):
     assert Path("out/poses.csv").read_text() == "edited"
     cli(*timed, 25, "--write", "csv")
     assert len(Path("out/poses.csv").read_text().splitlines()) == 1 + 4
+    (folder / "frame11.png").unlink()
+    assert cli(*timed, 25, ok=False).fails_with("frame11.png")  # asking for the table again would not help
 
 
 def test_the_results_of_frames_that_are_gone_are_not_lost(cli, folder):
@@ -322,6 +324,14 @@ def test_the_results_of_frames_that_are_gone_are_not_lost(cli, folder):
     cli(*again, "--overwrite")
     cli(*again)
     assert len(poses()["frames"]) == 3
+
+
+def test_an_emptied_folder_forgets_its_images(cli, folder, video):
+    cli("predict", folder, *PLAIN, "--no-pictures")
+    for file in Path("out").glob("[!.]*"):  # as `rm out/*` does
+        file.unlink()
+    for _ in range(2):
+        cli("predict", video, *PLAIN, "--no-pictures")
 
 
 def test_a_dead_link_and_an_empty_depth_map_do_not_end_a_run(cli, folder):
