@@ -101,8 +101,9 @@ class Benchmark:
             groups["distance"] = _binned(joints[:, 0].norm(dim=-1).numpy(), _DISTANCE)
         if self.measures_blur:
             measured = progress(prefetched(frame_sharpness, frames), "Measuring blur", len(frames))
-            ranks = np.nan_to_num(list(measured)).argsort().argsort()
-            groups["blur"] = [_BLUR[rank * len(_BLUR) // len(frames)] for rank in ranks]
+            sharpness = np.array(list(measured))
+            ranks, known = sharpness.argsort().argsort(), np.isfinite(sharpness).sum()  # NaN sorts last
+            groups["blur"] = [_BLUR[rank * len(_BLUR) // known] if rank < known else "unreadable" for rank in ranks]
         return groups
 
 

@@ -221,3 +221,13 @@ def test_label_quality_finds_a_known_offset(cli, rendered):
     shifted = measured()
     assert shifted["triangulated_error_cm"] == pytest.approx(10, abs=0.02)
     assert shifted["reprojection_error_px"] > 10 and shifted["scan_to_body_cm"] > exact["scan_to_body_cm"] + 1
+
+
+def test_an_unreadable_image_is_not_among_the_blurriest(cli, release):
+    root = shutil.copytree(release / "EgoBody/release", Path("copy"), ignore=shutil.ignore_patterns("kinect_*"))
+    frames, joints, _ = true_bodies(root)
+    frames[0].image.write_bytes(b"")
+    joints[0] *= 2
+    report, _ = scored(cli, root, "--by=blur", frames=[frame.name for frame in frames], joints=joints)
+    errors = report["by_blur"]["pelvis_mpjpe"]
+    assert errors.pop("unreadable") > 100 and len(errors) == 3 and max(errors.values()) < 0.01
