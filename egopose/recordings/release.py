@@ -11,6 +11,7 @@ from egopose.bodies.registry import BodyModelName
 from egopose.errors import EgoposeError
 from egopose.io.tables import Row, read_table, write_table
 from egopose.recordings.layout import INFO, SPLITS, Layout, Subject
+from egopose.terminal import say
 
 SPLIT_NAMES = ("train", "val", "test")
 NAME_PATTERN = r"^\w[\w.-]*$"
@@ -53,6 +54,9 @@ def read_release(root: Path) -> list[Layout]:
         for split, name in row:
             if name and sides.setdefault(name, split) != split:
                 raise EgoposeError(f"{root / SPLITS} has {name} in both {sides[name]} and {split}; keep it in one.")
+    rows = read_table(root / INFO, _Info)
+    if unknown := sorted(set(sides) - {row.recording_name for row in rows}):
+        say(f"Leaving out {len(unknown):,} of the recordings in {SPLITS}, such as {unknown[0]}: not in {root / INFO}.")
     return [
         Layout(
             root,
@@ -63,7 +67,7 @@ def read_release(root: Path) -> list[Layout]:
             row.body_idx_fpv,
             (row.body_idx_1, row.body_idx_0)[row.body_idx_fpv.index],
         )
-        for row in read_table(root / INFO, _Info)
+        for row in rows
     ]
 
 

@@ -14,6 +14,7 @@ from egopose.evaluation.replay import draw_recording
 from egopose.geometry.rigid import moved, vector_to_rigid
 from egopose.io.images import read_raw, read_rgb
 from egopose.recordings.recording import Recording
+from egopose.recordings.release import read_release
 from egopose.viz.bodies import GAZE_COLOUR
 from tests.bodies.model_files import model_arrays
 
@@ -231,3 +232,13 @@ def test_an_unreadable_image_is_not_among_the_blurriest(cli, release):
     report, _ = scored(cli, root, "--by=blur", frames=[frame.name for frame in frames], joints=joints)
     errors = report["by_blur"]["pelvis_mpjpe"]
     assert errors.pop("unreadable") > 100 and len(errors) == 3 and max(errors.values()) < 0.01
+
+
+def test_a_misspelt_recording_does_not_leave_its_split_unannounced(rendered, capsys):
+    for name in ("data_info_release.csv", "data_splits.csv"):
+        shutil.copy(rendered / name, name)
+    read_release(Path())
+    assert not capsys.readouterr().err
+    Path("data_splits.csv").write_text(Path("data_splits.csv").read_text().replace("_00001", "_0001"))
+    read_release(Path())
+    assert "_0001: not in data_info_release.csv" in capsys.readouterr().err
