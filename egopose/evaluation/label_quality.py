@@ -23,7 +23,7 @@ from egopose.io.images import read_mask
 from egopose.recordings.layout import HEADSET, KINECTS, ROLES
 from egopose.recordings.recording import Recording
 from egopose.synthesis.posture import frame_from
-from egopose.terminal import progress
+from egopose.terminal import progress, say
 
 CLIP_FRAMES = 100
 SCAN_FRAMES = 10
@@ -40,7 +40,7 @@ def annotation_errors(reader: EgoBodyReader, annotations: Joints, split: str | N
         if view not in (*KINECTS, HEADSET):
             raise EgoposeError(f"The annotations name a view {view!r}; use {', '.join(KINECTS)} or {HEADSET}.")
         by_body[name, frame, body][view] = pixels
-    in_2d, in_3d = [], []
+    in_2d, in_3d, unused = [], [], 0
     for (name, frame, body), marks in sorted(by_body.items()):
         recording = reader.recording(name)
         if split not in (None, recording.layout.split):
@@ -48,7 +48,9 @@ def annotation_errors(reader: EgoBodyReader, annotations: Joints, split: str | N
         role = ROLES[recording.layout.interactee.index != body]
         views = {view: seen for view in marks if (seen := recording.views(view).get(frame))}
         if not views or not (fit := recording.fit(role, frame)):
+            unused += len(marks)
             continue
+        unused += len(marks) - len(views)
         joints = recording.model(role).points(fit, MARKED)[0].numpy()
         poses, rays = np.linalg.inv([view.camera_from_master for view in views.values()]), []
         for (key, shot), pose in zip(views.items(), poses, strict=True):
@@ -56,6 +58,8 @@ def annotation_errors(reader: EgoBodyReader, annotations: Joints, split: str | N
             rays.append(shot.camera.rays(torch.from_numpy(np.nan_to_num(marks[key]))).numpy() @ pose[:3, :3].T)
         known = np.stack([np.isfinite(marks[key][:, 0]) for key in views], 1)
         in_3d += [*100 * np.linalg.norm(triangulate(poses[:, :3, 3], np.stack(rays, 1), 1.0 * known) - joints, axis=1)]
+    if unused:
+        say(f"Leaving out {unused:,} of the marked people, whose frames have no image or no fit.")
     return _mean("reprojection_error_px", in_2d) | _mean("triangulated_error_cm", in_3d)
 
 

@@ -242,3 +242,14 @@ def test_a_misspelt_recording_does_not_leave_its_split_unannounced(rendered, cap
     Path("data_splits.csv").write_text(Path("data_splits.csv").read_text().replace("_00001", "_0001"))
     read_release(Path())
     assert "_0001: not in data_info_release.csv" in capsys.readouterr().err
+
+
+def test_marks_without_an_image_or_a_fit_are_counted(release, capsys):
+    from egopose.capture.annotations import Subject
+    from egopose.evaluation.label_quality import annotation_errors
+
+    recording = recording_of(release, "smpl")
+    shots = ("master", 3), ("sub_2", 3), ("master", 4), ("master", 400)
+    marks = {Subject(recording.name, *shot, recording.layout.interactee.index): np.ones((17, 2)) for shot in shots}
+    assert annotation_errors(open_dataset("egobody", release), marks)
+    assert "Leaving out 3 of the marked people" in capsys.readouterr().err
