@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from egopose.errors import EgoposeError
 from egopose.evaluation.files import LARGEST_BODY
 from egopose.io.arrays import read_arrays
 from egopose.io.files import list_files
+from egopose.terminal import say
 
 _KEYS = ("frames", "imgname", "joints", "vertices", "pose", "betas")
 _BATCH = 32
@@ -43,7 +43,14 @@ def stored_bodies(path: Path, frames: Sequence[FrameRef], model_name: str) -> It
             tensors = {
                 name: torch.from_numpy(values[[rows[key] for key in batch]]).float() for name, values in arrays.items()
             }
-            bodies = _bodies(file, tensors, model_name)
+            try:
+                bodies = _bodies(file, tensors, model_name)
+            except EgoposeError as error:
+                if "joints" not in arrays:
+                    raise
+                say(f"Scoring only the joints: {error}")  # they need no body model
+                arrays = {"joints": arrays["joints"]}
+                bodies = _bodies(file, {"joints": tensors["joints"]}, model_name)
             for n, key in enumerate(batch):
                 yield wanted[key], Bodies(bodies.joints[n : n + 1], bodies.vertices[n : n + 1])
 
@@ -66,10 +73,9 @@ def _checked(file: Path) -> dict[str, np.ndarray]:
 
 def _bodies(file: Path, given: dict[str, torch.Tensor], model_name: str) -> Bodies:
     if "vertices" not in given and {"pose", "betas"} <= set(given):
-        with suppress(EgoposeError) if "joints" in given else nullcontext():  # joints need no body model
-            posed = body_model(model_name).mesh(_parameters(file, given["pose"], given["betas"], model_name))
-            own = given.get("joints", posed.joints)
-            return Bodies(own, posed.vertices - posed.joints[:, :1] + own[:, :1])
+        posed = body_model(model_name).mesh(_parameters(file, given["pose"], given["betas"], model_name))
+        own = given.get("joints", posed.joints)
+        return Bodies(own, posed.vertices - posed.joints[:, :1] + own[:, :1])
     if "joints" in given:
         return Bodies(given["joints"], given.get("vertices", given["joints"][:, :0]))
     model = body_model(model_name)

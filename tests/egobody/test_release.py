@@ -253,3 +253,12 @@ def test_marks_without_an_image_or_a_fit_are_counted(release, capsys):
     marks = {Subject(recording.name, *shot, recording.layout.interactee.index): np.ones((17, 2)) for shot in shots}
     assert annotation_errors(open_dataset("egobody", release), marks)
     assert "Leaving out 3 of the marked people" in capsys.readouterr().err
+
+
+def test_a_pose_that_cannot_be_used_beside_joints_is_explained(cli, release, monkeypatch):
+    monkeypatch.setattr("egopose.evaluation.body_files._BATCH", 2)
+    frames, joints, _ = true_bodies(release)
+    names = [frame.name for frame in frames]
+    np.savez("m.npz", frames=names, joints=joints, pose=np.zeros((4, 69)), betas=np.zeros((4, 10)))
+    printed = cli("eval", "--data", "egobody", "--root", release, "--predictions", "m.npz")
+    assert printed.err.count("22 or 24 rotations") == 1 and "Frames: 4;" in printed.out
