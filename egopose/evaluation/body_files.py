@@ -21,6 +21,7 @@ from egopose.terminal import say
 
 _KEYS = ("frames", "imgname", "joints", "vertices", "pose", "betas")
 _BATCH = 32
+_SPAN_SAMPLES = 100
 
 
 def stored_bodies(path: Path, frames: Sequence[FrameRef], model_name: str) -> Iterator[tuple[FrameRef, Bodies]]:
@@ -66,7 +67,8 @@ def _checked(file: Path) -> dict[str, np.ndarray]:
             raise EgoposeError(f"{file}: {name} is {values.dtype} {values.shape}, for {names.size:,} frames.")
         if not np.isfinite(values).all():
             raise EgoposeError(f"{file}: {name} is not all finite; leaving frames out would flatter the score.")
-        if points and values.size and (span := np.ptp(values[0], axis=0).max()) > LARGEST_BODY:
+        some = values[:: 1 + len(values) // _SPAN_SAMPLES]  # one alone may be a method's failure
+        if points and values.size and (span := np.median(np.ptp(some, axis=1).max(1))) > LARGEST_BODY:
             raise EgoposeError(f"{file}: its bodies are {span:,.0f} across; give them in metres.")
     return arrays | {"frames": names.astype(str).ravel()}
 

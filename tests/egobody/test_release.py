@@ -181,6 +181,7 @@ def test_the_benchmark_on_any_methods_file(cli, release):
     ("change", "cause"),
     [
         (lambda names, joints: {"frames": names, "joints": 1000 * joints}, "metres"),
+        (lambda names, joints: {"frames": names, "joints": np.r_[0 * joints[:1], 1000 * joints[1:]]}, "metres"),
         (lambda names, joints: {"frames": names, "joints": joints[:, :14]}, "14 joints"),
         (lambda names, joints: {"frames": names[:1] * 4, "joints": joints}, "second time"),
         (lambda names, joints: {"frames": list("abcd"), "joints": joints}, "No prediction"),
