@@ -25,6 +25,7 @@ from egopose.recordings.hololens import TICKS_PER_SECOND, HeadsetView, read_view
 from egopose.recordings.kinect import Kinect
 from egopose.recordings.layout import HEADSET, KINECTS
 from egopose.recordings.release import Name
+from egopose.terminal import say
 
 MIN_KINECTS = 2
 
@@ -111,6 +112,10 @@ def open_rig(folder: Path) -> Rig:
 def _kinect(folder: Path) -> Device:
     colour, rows = numbered_images(folder / "color"), read_table(folder / "times.csv", _Time)
     times = {row.frame: row.seconds for row in sorted(rows, key=lambda row: row.frame) if row.frame in colour}
+    if twice := [row.frame for row in rows if times.get(row.frame, row.seconds) != row.seconds]:
+        raise EgoposeError(f"{folder / 'times.csv'} has two times for frame {twice[0]}; keep one.")
+    if untimed := len(colour) - len(times):
+        say(f"Leaving out {untimed:,} frames of {folder / 'color'}, which have no row in times.csv.")
     steps = np.diff(list(times.values()))
     if not len(steps) or steps.min() <= 0 or np.median(steps) > 2:
         raise EgoposeError(f"{folder / 'times.csv'} must give rising times, in seconds, for the frames in color/.")

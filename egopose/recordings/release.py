@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
-from pydantic import Field, PlainValidator, StringConstraints
+from pydantic import ConfigDict, Field, PlainValidator, StringConstraints
 
 from egopose.bodies.registry import BodyModelName
 from egopose.errors import EgoposeError
@@ -31,6 +31,8 @@ SubjectCell = Annotated[Subject, PlainValidator(_subject)]
 
 
 class _Info(Row):
+    model_config = ConfigDict(extra="allow")  # a user's own columns
+
     recording_name: Name
     scene_name: Name
     start_frame: int = Field(ge=0, le=MAX_FRAME)
@@ -73,17 +75,21 @@ def read_release(root: Path) -> list[Layout]:
 
 def write_release(root: Path, layouts: Sequence[Layout]) -> None:
     """A recording belongs to the release from the moment that the second table names it."""
+    earlier = read_table(root / INFO, _Info) if (root / INFO).exists() else []
+    notes = {row.recording_name: row.model_extra or {} for row in earlier}
+    added = list(dict.fromkeys(heading for cells in notes.values() for heading in cells))
     columns = [[layout.name for layout in layouts if layout.split == split] for split in SPLIT_NAMES]
     rows = [[names[n] if n < len(names) else "" for names in columns] for n in range(max(map(len, columns)))]
     write_table(root / SPLITS, SPLIT_NAMES, rows)
     write_table(
         root / INFO,
-        list(_Info.model_fields),
+        [*_Info.model_fields, *added],
         [
             [
                 *(layout.name, layout.scene, layout.frames[0], layout.frames[-1]),
                 *sorted((layout.interactee, layout.camera_wearer), key=lambda subject: subject.index),
                 layout.interactee,
+                *(notes.get(layout.name, {}).get(heading, "") for heading in added),
             ]
             for layout in layouts
         ],

@@ -1,5 +1,6 @@
 """A raw recording of a few tiny frames: its clocks, its roles, and its way into a release."""
 
+import csv
 from pathlib import Path
 
 import numpy as np
@@ -88,6 +89,24 @@ def test_a_room_with_its_furniture_moved_does_not_replace_the_earlier_scene():
     with pytest.raises(EgoposeError, match="another scene"):
         release(raw_recording("third").name, room(-1))
     assert file.read_bytes() == before and [each.name for each in read_release(Path("release"))] == ["first", "second"]
+
+
+def test_a_users_own_column_outlasts_the_next_recording():
+    release(raw_recording("first").name, None)
+    heading, row = (table := Path("release/data_info_release.csv")).read_text().splitlines()
+    table.write_text(f'{heading},notes\n{row},"dim, retake"\n')
+    release(raw_recording("second").name, None)
+    assert [row["notes"] for row in csv.DictReader(table.read_text().splitlines())] == ["dim, retake", ""]
+
+
+def test_frames_with_no_time_are_counted_and_those_with_two_refused(capsys):
+    table = raw_recording() / "master/times.csv"
+    table.write_text("\n".join(table.read_text().splitlines()[:-2]))
+    open_rig(Path("meeting"))
+    assert "Leaving out 2 frames" in capsys.readouterr().err
+    table.write_text(table.read_text() + "\n7,5.75")
+    with pytest.raises(EgoposeError, match="two times for frame 7"):
+        open_rig(Path("meeting"))
 
 
 def test_kinect_frames_of_another_size_than_their_calibration_are_refused():
