@@ -59,7 +59,7 @@ def predict(
     print("Camera: {}, {}×{}".format(camera or "the one on the model's card", *calibration.size))
     if height and not estimator.takes_height:
         print("This model does not use --height.")
-    if depth and estimator.architecture.scene_input in ("none", "with_body", "masked"):
+    if depth and not estimator.takes_scene_depth:
         print("This model's joints do not use --depth.")
     drawn = ["overlay" if footage.timed else "pictures"] if pictures and footage.repeatable else []
     outputs = (*drawn, *(extra.value for extra in write or ()))

@@ -98,6 +98,10 @@ class Estimator:
         parts = self.engine.pipeline.parts
         return "pose" in parts and not getattr(parts["pose"], "ignores_height", False)
 
+    @property
+    def takes_scene_depth(self) -> bool:
+        return SceneMaps(scene_depth=torch.empty(0)).pose_input(self.architecture.scene_input) is not None
+
     def checked_camera(self, camera: Camera | None) -> Camera:
         """The caller's, or else the model's own."""
         if not isinstance(camera, Camera | None):

@@ -159,7 +159,7 @@ class OutputFolder:
                 remove_partial_writes(folder)
             if self._stale:
                 self._remove_stale()
-            if not (self.path / RECORD).exists():  # `rm out/*` leaves hidden files
+            if self._stale or not (self.path / RECORD).exists():  # `rm out/*` leaves hidden files
                 (self.path / IMAGES).unlink(missing_ok=True)
             if not self._resumes:
                 (self.path / JOURNAL).unlink(missing_ok=True)
@@ -179,8 +179,7 @@ class OutputFolder:
                     file.unlink()
             with suppress(OSError):
                 self.file(kind).rmdir()
-        for name in (LEDGER, IMAGES):
-            (self.path / name).unlink(missing_ok=True)
+        (self.path / LEDGER).unlink(missing_ok=True)
 
     def finish(self, predicted: Container[str | int], skipped: list[str]) -> None:
         self.claim().close()

@@ -23,6 +23,7 @@ from egopose.io.bvh import read_bvh
 from egopose.io.calibration import write_calibration
 from egopose.io.images import read_exr, read_rgb, write_exr, write_image
 from egopose.io.video import video_writer
+from tests.training.shortcuts import train
 
 PLAIN = ("--precision", "fp32", "--out", "out")
 TIMES = [0, 0.04, 0.08, 0.2, 0.24, 0.3]
@@ -114,6 +115,13 @@ def test_the_paper_pipeline_predicts_too(cli, folder, small_model, samples):
     cli(*command)
     assert Path("out/masks/frame1.png").exists()
     assert np.isfinite(poses()["joints"]).all() and poses()["joints"].shape == (1, 15, 3)
+
+
+def test_a_model_that_ignores_given_depth_says_so(cli, folder, synthetic, tmp_path):
+    write_image(Path("maps/frame1.png"), np.full((256, 320), 2500, np.uint16))
+    command = ("predict", folder / "frame1.png", *PLAIN, "--no-pictures", "--depth", "maps", "--overwrite")
+    assert "do not use --depth" not in cli(*command).out
+    assert "do not use --depth" in cli(*command, "--weights", train(synthetic, tmp_path, "model=mean_pose").path).out
 
 
 def test_ordinary_files_just_work(cli, samples):
