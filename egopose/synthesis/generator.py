@@ -44,6 +44,7 @@ def synthesize(
     mount: Mount = Mount(),  # noqa: B008 (frozen)
     vary_lens: bool = False,
     rare_postures: bool = False,
+    vary_motions: bool = False,
     wearer: bool = True,
     splits: tuple[Split, ...] = get_args(Split),
     shard: tuple[int, int] = (1, 1),
@@ -69,6 +70,7 @@ def synthesize(
         "mount": mount,
         "vary_lens": vary_lens,
         "rare_postures": rare_postures,
+        "vary_motions": vary_motions,
         "wearer": wearer,
     }
     manifest = validate(Manifest, settings, "Cannot render")
@@ -119,7 +121,8 @@ class Take:
         self.times, self.wearer, split = np.arange(length) / manifest.fps, manifest.wearer, split_of(index)
         self.scan = open_scan(scene, manifest.scene_up, str(manifest.scenes)) if scene else None
         repertoire = {**ACTIVITIES, **RARE_ACTIVITIES} if manifest.rare_postures else ACTIVITIES
-        self.staging = stage(rng, self.person, self.times, sources.clips(split), manifest.mount, self.scan, repertoire)
+        clips = sources.clips(split, varied=manifest.vary_motions and split == "train")
+        self.staging = stage(rng, self.person, self.times, clips, manifest.mount, self.scan, repertoire)
         self.lens_change = _lens_change(rng) if manifest.vary_lens else (1.0, 0.0, 0.0)
         self.camera, lens = _lens(manifest.camera.model_dump_json(), manifest.image_size, self.lens_change)
         self.renderer = Renderer(rng, self.staging.room, lens, self.staging.added)

@@ -54,6 +54,7 @@ class Manifest(Record):
     mount: Mount = Mount()
     vary_lens: bool = False
     rare_postures: bool = False
+    vary_motions: bool = False
     wearer: bool = True
 
     @property

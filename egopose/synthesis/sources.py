@@ -1,7 +1,7 @@
 """People, and the user's motion and scene files, each kept to one split."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import get_args
@@ -19,6 +19,7 @@ from egopose.synthesis.layout import Split, UpAxis, split_of
 from egopose.synthesis.posture import Motion
 from egopose.synthesis.retargeting import Clip
 from egopose.synthesis.scans import Scan
+from egopose.synthesis.variation import BORROWED_ARMS, vary
 from egopose.terminal import progress
 
 Files = Mapping[str, Path]
@@ -35,9 +36,16 @@ class ClipFile:
 
     file: Path
     seconds: float
+    varied_with: Sequence[ClipFile] = ()
 
     def excerpt(self, rng: np.random.Generator, times: np.ndarray) -> Motion:
-        return _clip(self.file).excerpt(rng, times)
+        motion = _clip(self.file).excerpt(rng, times)
+        if not self.varied_with:
+            return motion
+        if rng.random() < BORROWED_ARMS:
+            other = self.varied_with[int(rng.integers(len(self.varied_with)))]
+            motion = replace(motion, arms=other.excerpt(rng, times).arms)
+        return vary(rng, motion, times)
 
 
 @dataclass(frozen=True)
@@ -73,8 +81,9 @@ class Sources:
             found |= {f"{name}: {other}": value for other, value in Scan(file, up).companions.items()}
         return found
 
-    def clips(self, split: Split) -> list[ClipFile]:
-        return files_of(split, self._clips, motion_subject)
+    def clips(self, split: Split, varied: bool = False) -> list[ClipFile]:
+        clips = files_of(split, self._clips, motion_subject)
+        return [replace(clip, varied_with=clips) for clip in clips] if varied else clips
 
     def choose_scene(self, rng: np.random.Generator, split: Split) -> Path | None:
         """None if the split has no scene of its own."""

@@ -39,6 +39,7 @@ class Options(Record):
     mount: Mount | None = None
     vary_lens: bool | None = None
     rare_postures: bool | None = None
+    vary_motions: bool | None = None
     wearer: bool | None = None
 
 
