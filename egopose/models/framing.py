@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from threading import Lock
 
 import cv2
@@ -103,10 +104,7 @@ class Framing:
 
     def camera(self, source: Camera, size: Size) -> Camera:
         if self.fit == "lens":
-            view = self.lens.centred(size[0])
-            if self.fovea:
-                view = FoveatedCamera.create(size[0], math.radians(self.fovea), float(view.max_angle))
-            return view.resized(size)
+            return _view_through(self.lens, self.fovea, size)
         source = self.lens if self.remaps(source) else source
         source = source.without_skew() if self.ignore_affine else source
         return (source if self.fit == "whole" else source.central_square()).resized(size)
@@ -130,6 +128,12 @@ class Framing:
         values = values if self.fit == "whole" else _central_square(values)
         stored = values.view(np.uint8) if values.dtype == bool else values
         return cv2.resize(stored, size, interpolation=cv2.INTER_NEAREST_EXACT).view(values.dtype)
+
+
+@lru_cache(16)
+def _view_through(lens: Camera, fovea: float | None, size: Size) -> Camera:
+    view = lens.centred(size[0])
+    return (FoveatedCamera.create(size[0], math.radians(fovea), float(view.max_angle)) if fovea else view).resized(size)
 
 
 def _same_square(first: Camera, second: Camera) -> bool:
