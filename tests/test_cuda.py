@@ -41,11 +41,12 @@ def test_every_stage_trains_and_the_result_runs_on_both_devices(synthetic, tmp_p
     assert egopose.load(trained.path, "auto", "cuda")(image).joints.isfinite().all()
 
 
-def test_compiled_training_from_the_renderer_agrees_with_eager(synthetic, tmp_path):
+@pytest.mark.parametrize("faster", ["cuda_graphs", "compile"])
+def test_faster_training_from_the_renderer_agrees_with_eager(synthetic, tmp_path, faster):
     settings = ("model=realtime_light", "data.options.endless=true", "trainer.max_steps=6", "trainer.workers=1")
     settings += ("recipes.pose.pool={frames: 8, reuse: 2}", "recipes.pose.optimizer.lr=1e-4")
     ours, theirs = (
-        train(synthetic, tmp_path / mode, *settings, f"trainer.compile={mode}").card.provenance["pose"].validation
+        train(synthetic, tmp_path / mode, *settings, f"trainer.{faster}={mode}").card.provenance["pose"].validation
         for mode in ("true", "false")
     )
     assert ours["mpjpe"] == pytest.approx(theirs["mpjpe"], rel=0.05)

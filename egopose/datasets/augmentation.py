@@ -142,4 +142,6 @@ def _grid_from_sensor(camera: Camera) -> Tensor:
 
 
 def _inverse(matrices: Tensor) -> Tensor:
-    return torch.linalg.inv_ex(matrices).inverse  # which, unlike `inv`, does not wait for a GPU
+    """By cofactors, since the library's solvers may wait for a GPU."""
+    cofactors = torch.linalg.cross(matrices.roll(-1, 1), matrices.roll(1, 1))
+    return cofactors.mT / (cofactors[:, 0] * matrices[:, 0]).sum(1)[:, None, None]

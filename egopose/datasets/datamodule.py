@@ -1,7 +1,7 @@
 """The DataModule of every stage and every data set."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -9,7 +9,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import torch
 from pytorch_lightning import LightningDataModule
 from threadpoolctl import threadpool_limits
 from torch.utils.data import ConcatDataset, DataLoader
@@ -56,13 +55,16 @@ class FramesDataModule(LightningDataModule):
         workers: int = 0,
         prefetch: int = 2,
         pool: Pool | None = None,
-        compiles: bool = False,
+        augment: Callable[..., Batch] | None = None,
     ) -> None:
-        """`batch_size` is that of one optimiser step, over all processes and accumulated batches."""
+        """`batch_size` is that of one optimiser step, over all processes and accumulated batches.
+
+        `augment` is a faster form of `augmentation.apply`.
+        """
         super().__init__()
         self.augmentation, self.batch_size, self.seed = augmentation, batch_size, seed
         self.workers, self.prefetch, self.pool = workers, prefetch, pool
-        self._augment = torch.compile(augmentation.apply, dynamic=False) if compiles else augmentation.apply
+        self._augment = augment or augmentation.apply
 
         def cached(source: Source, split: Split, limit: int | None = None) -> CachedFrames:
             frames = FrameCache(cache, source.reader).fill(source.index(split).thinned(limit), size)

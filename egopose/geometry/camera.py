@@ -78,8 +78,8 @@ class Camera(ABC):
             return self._all_rays()
         if not (batch := self.max_angle.shape):
             return _remembered_rays(self).clone()
-        # The usual training batch is one camera many times over.
-        if all((tensor == tensor[0]).all() for tensor in tensors):
+        # The usual training batch is one camera many times over. To ask a GPU takes longer than the rays do.
+        if self.centre.is_cpu and all((tensor == tensor[0]).all() for tensor in tensors):
             return type(self)(self.size, *(tensor[0] for tensor in tensors)).pixel_rays().expand(*batch, -1, -1, -1)
         return self._all_rays()
 

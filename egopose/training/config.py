@@ -76,6 +76,7 @@ class TrainerConfig(Record):
     num_nodes: PositiveInt
     precision: Literal["auto", "32", 32, "32-true", "bf16-mixed", "16-mixed"]
     compile: bool
+    cuda_graphs: bool
     accumulate_grad_batches: PositiveInt
     max_steps: PositiveInt | None
     workers: int | None = Field(ge=0)

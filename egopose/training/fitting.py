@@ -23,6 +23,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from timm.layers import convert_sync_batchnorm
 
+from egopose.datasets.sample import Batch
 from egopose.devices import has_cuda
 from egopose.errors import EgoposeError
 from egopose.io.files import write_bytes
@@ -31,6 +32,7 @@ from egopose.networks.rewrites import apply_rewrites
 from egopose.terminal import console, say
 from egopose.training.config import TrainConfig, TrainerConfig
 from egopose.training.cpu import has_bfloat16, sound_convolutions
+from egopose.training.cuda_graphs import ReplaySteps, replayed_augmentation
 from egopose.training.logging import Report, build_loggers, close_loggers, is_first_process, validation_metrics
 from egopose.training.stages.base import Stage
 
@@ -62,7 +64,7 @@ class _CheckpointBetweenSteps(ModelCheckpoint):
 
 
 class _SeedEachStep(Callback):
-    """So that dropout draws the same in a resumed run."""
+    """So that dropout and hints draw the same in a resumed run."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
@@ -112,10 +114,25 @@ def choose_workers(settings: TrainerConfig) -> int:
     return min(8, joblib.cpu_count() // torch.cuda.device_count()) if uses_cuda(settings) else 0
 
 
+def _suits_cuda_graphs(settings: TrainerConfig) -> bool:
+    """They write each step's gradients over the last's, so they suit one GPU that accumulates none."""
+    return uses_cuda(settings) and settings.accumulate_grad_batches == 1 and not _several_processes(settings)
+
+
+def replays(settings: TrainerConfig) -> bool:
+    """The compiler makes its own graphs, and float16 needs its loss scaled before the backward pass."""
+    wanted = settings.cuda_graphs and not settings.compile
+    return wanted and _suits_cuda_graphs(settings) and choose_precision(settings) != "16-mixed"
+
+
 def compiled(losses: Callable[..., Any], settings: TrainerConfig) -> Callable[..., Any]:
-    """CUDA graphs write each step's gradients over the last's, so they suit one GPU that accumulates none."""
-    replays = uses_cuda(settings) and settings.accumulate_grad_batches == 1 and not _several_processes(settings)
-    return torch.compile(losses, dynamic=False, mode="reduce-overhead" if replays else None)
+    return torch.compile(losses, dynamic=False, mode="reduce-overhead" if _suits_cuda_graphs(settings) else None)
+
+
+def fastest_augmentation(apply: Callable[..., Batch], settings: TrainerConfig) -> Callable[..., Batch]:
+    if settings.compile and uses_cuda(settings):  # on a CPU, OpenCV does the warping
+        return torch.compile(apply, dynamic=False)
+    return replayed_augmentation(apply) if replays(settings) else apply
 
 
 def accelerated(stage: Stage) -> AbstractContextManager[None]:
@@ -141,6 +158,8 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
             enable_version_counter=False,
         ),
     ]
+    if replays(settings):
+        callbacks.append(ReplaySteps())
     if console.is_terminal:
         callbacks.append(RichProgressBar(refresh_rate=1))
     loggers = build_loggers(folder, config.logger, config.model_dump(mode="json"))

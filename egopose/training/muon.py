@@ -1,6 +1,7 @@
 """Muon (Jordan et al., 2024) for matrices, and AdamW for the rest, at one learning rate."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -25,6 +26,7 @@ class Muon(optim.AdamW):
 
     def __init__(self, params: Any, weight_decay: float) -> None:
         super().__init__(params, betas=(0.9, 0.95), weight_decay=weight_decay, foreach=True)
+        self.orthogonalise: Callable[..., list[Tensor]] = orthogonalised
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -43,7 +45,7 @@ class Muon(optim.AdamW):
         torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
         updates = [update.flatten(1) for update in torch._foreach_lerp(gradients, momenta, MOMENTUM)]
         torch._foreach_mul_(matrices, 1 - rate * weight_decay)
-        for matrix, update in zip(matrices, orthogonalised(updates, pads=matrices[0].is_cuda), strict=True):
+        for matrix, update in zip(matrices, self.orthogonalise(updates, matrices[0].is_cuda), strict=True):
             # Scaled to the size of AdamW's steps, as Liu et al. (2025) do.
             matrix.add_(update.unflatten(1, matrix.shape[1:]), alpha=-rate * 0.2 * max(update.shape) ** 0.5)
             matrix.grad = None  # so that AdamW passes over it

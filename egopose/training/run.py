@@ -27,7 +27,7 @@ from egopose.networks.baselines import MeanPose
 from egopose.networks.registry import build_network
 from egopose.training.confidence import calibrate_confidence
 from egopose.training.config import Recipe, StageName, TrainConfig
-from egopose.training.fitting import choose_workers, fit, uses_cuda
+from egopose.training.fitting import choose_workers, fastest_augmentation, fit
 from egopose.training.initial_weights import initialise
 from egopose.training.logging import is_first_process
 from egopose.training.stages import STAGES
@@ -78,7 +78,7 @@ class Run:
                 choose_workers(config.trainer),
                 config.trainer.prefetch,
                 recipe.pool,
-                config.trainer.compile and uses_cuda(config.trainer),  # on a CPU, OpenCV does the warping
+                fastest_augmentation(recipe.augment.apply, config.trainer),
             )
         mean_pose, network = data.mean_pose(), stage.pipeline.parts[stage.trained[0]]
         if isinstance(network, MeanPose):

@@ -5,7 +5,14 @@ defaults:
   - realtime_gpu
 
 seed: 8
-trainer: {compile: false, validations: 8}
+trainer: {cuda_graphs: false, prefetch: 8, validations: 8, validation_frames: 960}
+
+data:
+  options: {frames: 4800, fps: 2, sequence_frames: 6, vary_motions: false}
+
+sources:
+  empty_rooms:
+    options: {sequence_frames: 6}
 
 recipes:
   pose:
@@ -13,5 +20,5 @@ recipes:
     minutes: 14.5
     batch_size: 384
     pool: {frames: 90000}
-    augment: {detail: 0}
+    augment: {patches: 0.4, detail: 0}
     optimizer: {lr: 2e-3}

@@ -7,36 +7,36 @@ data:
   root: ${data_root}/synthetic-gpu
   options:
     endless: true
-    frames: 4800
+    frames: 2400
     seed: 1
     motions: ${required:}
     height: 256
-    fps: 2
-    sequence_frames: 6
+    fps: 1
+    sequence_frames: 4  # a frame is trained on dozens of times, so few should share a person and a room
     vary_lens: true
+    vary_motions: true
     rare_postures: true
 
 sources:
   empty_rooms:
     name: synthetic
     root: ${data_root}/synthetic-gpu-empty-rooms
-    options: {render: true, endless: true, frames: 60, seed: 2, height: 208, sequence_frames: 6, wearer: false}
+    options: {render: true, endless: true, frames: 60, seed: 2, height: 208, sequence_frames: 4, wearer: false}
 
 trainer:
-  compile: true
+  cuda_graphs: true
   workers: 15
-  prefetch: 8  # 20 GB of shared memory, so that rendering goes on while the network compiles
   validations: 20
-  validation_frames: 960
+  checkpoint_minutes: 3
 
 recipes:
   pose:
     mix: {synthetic: 63, empty_rooms: 1}
     steps: 40000
     minutes: 25
-    batch_size: 768  # whole sequences of both sources
-    pool: {frames: 180000, reuse: null}
-    augment: {hue: 0.15, patches: 0.4, detail: 0.5}
+    batch_size: 512  # whole sequences of both sources
+    pool: {frames: 220000, reuse: null}
+    augment: {hue: 0.15, patches: 0.3, detail: 0.6}
     scene_share: 0.2
     loss: {mask: 6, overlap: 3, scene: 6, scene_edges: 6}
     optimizer:

@@ -54,6 +54,7 @@ class Stage(LightningModule):
         self.pipeline, self.recipe = pipeline, recipe
         self.trained = (self.needs(pipeline.architecture).trains, *self.also_tunes)
         self.metrics = nn.ModuleDict({name: MeanMetric(nan_strategy="ignore") for name in self.metric_names})
+        self._unchecked_losses: list[Tensor] = []
         rates = learning_rates(pipeline.parts, recipe.optimizer)
         for name, parameter in pipeline.parts.named_parameters():
             if name.partition(".")[0] not in self.trained or rates[name] == 0:
@@ -96,11 +97,17 @@ class Stage(LightningModule):
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:
         terms = self.losses(batch)
         loss = self.weighted_loss(terms)
-        if not loss.isfinite():
-            raise divergence(f"The loss became {loss.item()}", self.global_step)
+        self._unchecked_losses.append(loss.detach())
         self.log_dict({f"train/{name}": value for name, value in terms.items()})
         self.log("train/loss", loss, prog_bar=True)
         return loss
+
+    def optimizer_step(self, *arguments: Any, **options: Any) -> None:
+        """Reading the loss waits for the GPU, so it comes after all the step's work is launched."""
+        super().optimizer_step(*arguments, **options)
+        loss, self._unchecked_losses = torch.stack(self._unchecked_losses).sum(), []
+        if not loss.isfinite():
+            raise divergence(f"The loss became {loss.item()}", self.global_step)
 
     def on_validation_start(self) -> None:
         self.require_finite_weights()

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -35,7 +34,7 @@ class PoseStage(Stage):
         return side, side
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        heights = batch.body_height * self._lot(batch, self.recipe.height_share, 1)
+        heights = batch.body_height * _lot(batch, self.recipe.height_share)
         return pose_losses(self.pipeline.pose(batch.image, batch.camera, self._training_scene(batch), heights), batch)
 
     def validate(self, batch: Batch) -> Validation:
@@ -56,21 +55,13 @@ class PoseStage(Stage):
             lambda n: [*(draw_skeleton(batch.image[n], p[n]) for p in pixels), *(colour_depth(d[n]) for d in depths)],
         )
 
-    @torch.compiler.disable
-    def _lot(self, batch: Batch, share: float, kind: int) -> Tensor:
-        """Which frames get a hint. It depends only on the step, so a resumed run draws the same."""
-        draws = np.random.default_rng([self.global_step, self.global_rank, kind]).random(len(batch.image))
-        return torch.from_numpy(draws < share).to(batch.image.device)
-
     def _training_scene(self, batch: Batch) -> SceneMaps:
         """The labels if the recipe asks for them and every frame has them, else the earlier stages' maps."""
         kind = self.pipeline.architecture.scene_input
         if kind == "none":
             return SceneMaps()
         if kind == "own":
-            return SceneMaps(
-                scene_depth=batch.scene_depth * self._lot(batch, self.recipe.scene_share, 2)[:, None, None]
-            )
+            return SceneMaps(scene_depth=batch.scene_depth * _lot(batch, self.recipe.scene_share)[:, None, None])
 
         def if_all_have(label: Tensor, known: Tensor) -> Tensor | None:
             return label if known.flatten(1).any(1).all() else None
@@ -92,3 +83,8 @@ class FinetuneStage(PoseStage):
     @staticmethod
     def needs(architecture: Architecture) -> Needs:
         return replace(PoseStage.needs(architecture), after=("pose",))
+
+
+def _lot(batch: Batch, share: float) -> Tensor:
+    """Which frames get a hint."""
+    return torch.rand(len(batch.image), device=batch.image.device) < share
