@@ -25,6 +25,7 @@ from egopose.synthesis.retargeting import Clip
 from egopose.synthesis.scans import Scan
 from egopose.synthesis.sources import Sources
 from egopose.synthesis.staging import stage
+from egopose.synthesis.variation import vary
 
 TINY = ("--frames", 8, "--sequence-frames", 2, "--image-height", 64)
 
@@ -217,3 +218,28 @@ def test_the_floor_is_the_top_of_its_slab_and_not_of_a_bed(slab):
     ground, bed = (trimesh.creation.box(bounds=box) for box in ([[0, 0, -slab], [3, 3, 0]], [[0, 0, 0], [2, 2, 0.4]]))
     (ground + bed).export("room.ply")
     assert Scan(Path("room.ply"), "z").mesh.bounds[0, 2] == pytest.approx(-slab, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_varied_motion_keeps_its_feet_down_and_its_knees_forward(seed):
+    write_amass(file := Path("standing.npz"), hertz=0)
+    rng, times, body = np.random.default_rng(seed), np.arange(4.0), Body.person(seed)
+    motion = Clip(file).excerpt(rng, times)
+    changed = vary(rng, motion, times)
+    before, after = (body.pose(each).joints()[:, [9, 13]] for each in (motion, changed))
+    assert np.abs(after - before)[..., :2].max() > 0.005
+    assert after[..., 2] == pytest.approx(before[..., 2], abs=0.03)
+    assert (np.vecdot(changed.legs.hinge, motion.legs.hinge) > 0.3).all()
+
+
+def test_only_training_clips_are_varied(cli):
+    for split in ("train", "val", "test"):
+        write_amass(Path(f"clips/{split}/knee.npz"))
+    joints = {}
+    for name, flags in (("plain", ()), ("varied", ("--vary-motions",))):
+        options = ("--frames", 24, "--sequence-frames", 1, "--image-height", 32, "--workers", 1, *flags)
+        cli("synthesize", "--out", name, "--motions", "clips", *options)
+        labels = {file.parent.relative_to(name): np.load(file) for file in Path(name).glob("*/*/labels.npz")}
+        joints[name] = {folder: each["joints"] for folder, each in labels.items() if each["motion"] == "knee"}
+    same = {folder: np.array_equal(pose, joints["varied"].get(folder)) for folder, pose in joints["plain"].items()}
+    assert {(folder.parts[0] == "train", kept) for folder, kept in same.items()} == {(True, False), (False, True)}
