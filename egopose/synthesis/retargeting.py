@@ -28,6 +28,8 @@ _NAMES = {
 _AIRBORNE_SECONDS = 0.8
 _CALIBRATION_FRAMES = 400
 _UPRIGHT = 0.9
+# A chest's or pelvis's axes that lie further from the trunk's throughout a clip are not the rest pose's.
+_LARGEST_MEAN_TURN = np.radians(55)
 
 
 class Clip:
@@ -52,7 +54,7 @@ class Clip:
             raise EgoposeError(f"{path}: its legs have no length; export it again with joint offsets.")
         z_is_up = is_amass or self._z_is_up(positions)
         self.world_from_file = np.eye(3) if z_is_up else about(LEFTWARD, np.pi / 2)
-        self.rest_facing = self._trunk_frame(rest, "hip")
+        self.pelvis_facing, self.head_facing = self._facings(rest, positions, rotations)
         self.hinges = {limb: self._local_hinges(positions, rotations, limb) for limb in ("arm", "leg")}
 
     @property
@@ -77,7 +79,7 @@ class Clip:
         legs = self._limbs(positions, rotations, "leg")
         arms = self._limbs(positions, rotations, "arm").turned(chest.mT)
         # Captured heads carry each subject's own offset, so most of the head's turn is drawn anew.
-        head = between(chest, rotations[:, self.head] @ self.rest_facing, 0.4) @ glance(rng, times)
+        head = between(chest, rotations[:, self.head] @ self.head_facing, 0.4) @ glance(rng, times)
         lowest = positions[:, self.body, 2].min(1)
         window = max(1, round(_AIRBORNE_SECONDS / times[1])) if len(times) > 1 else 1
         clearance = lowest - minimum_filter1d(lowest, window, mode="nearest")
@@ -113,6 +115,17 @@ class Clip:
             rises = rises[:1]
         return bool(rises[:, 2].max() > rises[:, 1].max())
 
+    def _facings(self, rest: np.ndarray, positions: np.ndarray, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Left, back and up in the axes of the pelvis and the head. If axes follow bones, the rest pose is no guide."""
+        left, right = (set(_with_ancestors(self.bvh, joint)) for joint in self.pairs["shoulder"])
+        pelvis, chest, head = (
+            frame_from(*(rotations[:, joint].mT @ self._trunk_frame(positions, across)).mean(0).T[:2])
+            for joint, across in ((self.pelvis, "hip"), (max(left & right), "shoulder"), (self.head, "shoulder"))
+        )
+        at_rest = self._trunk_frame(rest, "hip")
+        cosines = (np.trace(at_rest.T @ np.stack([pelvis, chest]), axis1=1, axis2=2) - 1) / 2
+        return (at_rest, at_rest) if cosines.min() > np.cos(_LARGEST_MEAN_TURN) else (pelvis, head)
+
     def _chain(self, positions: np.ndarray, limb: str) -> np.ndarray:
         roles = ("shoulder", "elbow", "wrist") if limb == "arm" else ("hip", "knee", "ankle")
         return np.stack([positions[..., self.pairs[role], :] for role in roles])
@@ -129,7 +142,7 @@ class Clip:
     def _spine(self, positions: np.ndarray, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The pelvis's orientation, and a chest bent from it so that the trunk leans as the captured one does."""
         hips, shoulders = self._trunk_frame(positions, "hip"), self._trunk_frame(positions, "shoulder")
-        pelvis = between(hips, rotations[:, self.pelvis] @ self.rest_facing, 0.6)
+        pelvis = between(hips, rotations[:, self.pelvis] @ self.pelvis_facing, 0.6)
         return pelvis, between(hips, pelvis, -0.4) @ hips.mT @ shoulders
 
     def _local_hinges(self, positions: np.ndarray, rotations: np.ndarray, limb: str) -> np.ndarray:

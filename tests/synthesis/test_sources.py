@@ -175,6 +175,29 @@ def with_positions_on_every_joint(clip):
     return replace(clip, joints=joints, values=np.hstack([clip.values[:, :6], *columns]))
 
 
+def with_axes_of_their_own(clip, seed):
+    """All joints but the root, as where axes follow the bones. Without rotations, the skeleton is then no body."""
+    axes = [np.eye(3), *Rotation.random(len(clip.joints) - 1, rng=seed).as_matrix()]
+    world, joints, columns = clip.forward_kinematics()[1] @ axes, clip.joints[:1], [clip.values[:, :6]]
+    for n, joint in enumerate(clip.joints[1:], 1):
+        offset = list(joint.offset @ axes[joint.parent])
+        joints.append(replace(joint, offset=offset, channels=["zrotation", "xrotation", "yrotation"]))
+        columns.append(Rotation.from_matrix(world[:, joint.parent].mT @ world[:, n]).as_euler("ZXY", degrees=True))
+    return replace(clip, joints=joints, values=np.hstack(columns))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_joints_may_have_axes_of_their_own(seed, monkeypatch):
+    def orientations():
+        motion = Clip(file).excerpt(np.random.default_rng(0), np.arange(4) / 2)
+        return np.stack([motion.pelvis, motion.chest, motion.head])
+
+    write_amass(file := Path("a/b.npz"))
+    expected = orientations()
+    monkeypatch.setattr(retargeting, "read_amass", lambda path: with_axes_of_their_own(amass.read_amass(path), seed))
+    np.testing.assert_allclose(orientations(), expected, atol=0.01)
+
+
 @pytest.mark.parametrize("exported", [with_root_on_the_ground, with_positions_on_every_joint])
 def test_other_exporters_give_the_same_motion(exported, monkeypatch):
     def posed():
