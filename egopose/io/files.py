@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -37,7 +38,12 @@ def read_text(path: Path, limit: int) -> str:
 def list_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     """A folder's files of these kinds in natural order, whatever their letter case, without hidden ones."""
     names = [entry.name for entry in os.scandir(folder) if not entry.name.startswith(".") and not entry.is_dir()]
-    return [folder / name for name in natsorted(names) if name.lower().endswith(suffixes)]
+    return [folder / name for name in natsorted(names, _with_even_decimals) if name.lower().endswith(suffixes)]
+
+
+def _with_even_decimals(name: str) -> str:
+    """Of a time in seconds, as `time.time()` gives it; or .5 would come before .25."""
+    return re.sub(r"(?<=\d{9}\.)\d+", lambda decimals: decimals[0].ljust(9, "0"), name)
 
 
 def list_folders(folder: Path) -> list[Path]:

@@ -67,3 +67,12 @@ def test_gaps_in_evenly_numbered_files_are_missing_frames(numbers, steps):
     assert [shot.time for shot in open_footage(".", fps=4)] == [step / 4 for step in steps]
     with pytest.raises(EgoposeError, match="frame rate"):
         open_footage(".", fps=np.inf)
+
+
+@pytest.mark.parametrize(
+    "stems", [("1700000000.0625", "1700000000.25", "1700000000.5", "1700000001"), ("take1.2", "take1.10", "take2.1")]
+)
+def test_decimals_count_as_such_only_in_a_clocks_time(stems):
+    for stem in stems:
+        Path(f"{stem}.jpg").touch()
+    assert [shot.name for shot in open_footage(".")] == [f"{stem}.jpg" for stem in stems]
