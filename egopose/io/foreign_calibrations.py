@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from egopose.errors import EgoposeError
 from egopose.geometry.fisheye import FisheyeCamera, odd_polynomial
 from egopose.io.files import MEBIBYTE, read_text
-from egopose.io.records import validate
+from egopose.io.records import MEND_OR_COPY, validate
 
 Side = Annotated[int, Field(gt=0, le=16384)]
 Radius = Callable[[np.ndarray], np.ndarray]
@@ -48,19 +48,21 @@ class _Kalibr(_Finite):
 
 def read_yaml(path: Path) -> Any:
     """Every value as text, which leaves OpenCV's tags harmless. Its first line is not valid YAML."""
-    text = re.sub(r"(?im)^\s*%YAML.*", "", read_text(path, MEBIBYTE))
+    text = re.sub(r"(?im)^[ \t]*%YAML.*", "", read_text(path, MEBIBYTE))
     try:
         return next(yaml.load_all(text, yaml.BaseLoader), None)  # a ROS topic's echo ends in ---
     except (yaml.YAMLError, RecursionError) as error:
         cause = getattr(error, "problem", None) or "too deeply nested"
-        raise EgoposeError(f"{path} is not valid YAML ({cause}); it may be cut off, so copy it again.") from None
+        if mark := getattr(error, "problem_mark", None):
+            cause += f": line {mark.line + 1}"
+        raise EgoposeError(f"{path} is not valid YAML ({cause}); {MEND_OR_COPY}") from None
 
 
 def read_xml(path: Path) -> Any:
     try:
         root = ElementTree.fromstring(read_text(path, MEBIBYTE).strip())
     except ElementTree.ParseError as error:
-        raise EgoposeError(f"{path} is not valid XML ({error}); it may be cut off, so copy it again.") from None
+        raise EgoposeError(f"{path} is not valid XML ({error}); {MEND_OR_COPY}") from None
     return {node.tag: (node.findtext("data") or node.text or "").split() for node in root}
 
 

@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from egopose.errors import EgoposeError, first_problem
 from egopose.io.files import MEBIBYTE, require_file, write_bytes
 
+MEND_OR_COPY = "mend it there, or if it is cut off, copy it again."
+
 
 class Record(BaseModel):
     """Typed settings that refuse misspelt keys."""
@@ -20,7 +22,7 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(require_file(path, 8 * MEBIBYTE).read_bytes())
     except (ValueError, RecursionError) as error:
-        raise EgoposeError(f"{path} is not valid JSON ({error}); it may be cut off, so copy it again.") from None
+        raise EgoposeError(f"{path} is not valid JSON ({error}); {MEND_OR_COPY}") from None
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -140,9 +140,10 @@ def test_opencv_skew():
         ("c.yaml", KALIBR.replace("equidistant", "radtan"), "radtan"),
         ("c.yaml", KALIBR + KALIBR.replace("cam0", "cam1"), "cam0 and cam1"),
         ("c.yaml", "[" * 5000, "not valid YAML"),
+        ("c.yaml", "\n%YAML:1.0\nK: 1\nD: a: b\n", "line 4"),
         ("c.yaml", "#" * 2**21, "limit"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_bad_files_are_named(name, content, cause):
     with pytest.raises(EgoposeError, match=f"{name}.*{cause}"):
