@@ -22,6 +22,8 @@ LEDGER = ".written"
 """The files of single frames, since their folders may hold the user's own too."""
 IMAGES = ".predicted"
 """The images that a finished run has results for. Once one is gone, its results cannot be made again."""
+LISTED_SKIPS = 1000
+"""The rest are only counted, or the record could grow past the size at which it is read again."""
 OUTPUTS = {
     "npz": "poses.npz",
     "csv": "poses.csv",
@@ -49,6 +51,7 @@ class RunRecord(Record):
     """Changes when an image or a depth map does."""
     complete: bool = False
     skipped: list[str] = Field(default_factory=list)
+    more_skipped: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,7 +188,9 @@ class OutputFolder:
         self.claim().close()
         if images := [image for image, name in self._images.items() if name in predicted]:
             write_bytes(self.path / IMAGES, os.fsencode("\0".join(images)))
-        write_json(self.path / RECORD, self.record.model_dump() | {"complete": True, "skipped": skipped})
+        listed = skipped[:LISTED_SKIPS]
+        ending = {"complete": True, "skipped": listed, "more_skipped": len(skipped) - len(listed)}
+        write_json(self.path / RECORD, self.record.model_dump() | ending)
         (self.path / JOURNAL).unlink()
 
 

@@ -144,6 +144,16 @@ def test_ordinary_files_just_work(cli, samples):
     assert Path("out/poses.csv").read_text().splitlines()[1].startswith("'=1+1.PNG,")
 
 
+def test_skipped_frames_past_a_limit_are_only_counted(cli, samples, monkeypatch):
+    monkeypatch.setattr("egopose.inference.output_folder.LISTED_SKIPS", 2)
+    write_image(Path("frames/whole.png"), samples[0].image)
+    for number in range(5):
+        Path(f"frames/{number}.jpg").touch()
+    assert "skipped 5" in cli("predict", "frames", *PLAIN).out
+    record = json.loads(Path("out/predict.json").read_text())
+    assert (len(record["skipped"]), record["more_skipped"]) == (2, 3)
+
+
 def test_mistakes_get_one_line_and_leave_nothing(cli, folder):
     Path("empty.mp4").touch()
     Path("cut.json").write_text('{"size": [1280')
