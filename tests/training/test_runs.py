@@ -69,7 +69,8 @@ def test_a_resumed_run_ends_with_the_same_weights(synthetic, tmp_path, monkeypat
         steps.append(self.global_step)
         if steps == [0, 1, 2, 3]:
             raise MemoryError
-        draws.append(float(torch.rand(())))  # as dropout would
+        with torch.random.fork_rng():  # the unbroken run made no such draw
+            draws.append(float(torch.rand(())))
         return step(self, *arguments)
 
     monkeypatch.setattr(Stage, "training_step", failing)
