@@ -8,10 +8,12 @@ seed: 8
 trainer: {cuda_graphs: false, prefetch: 8, validations: 8, validation_frames: 960}
 
 data:
+  root: ${data_root}/synthetic-gpu
   options: {frames: 4800, fps: 2, sequence_frames: 6, vary_motions: false}
 
 sources:
   empty_rooms:
+    root: ${data_root}/synthetic-gpu-empty-rooms
     options: {sequence_frames: 6}
 
 recipes:

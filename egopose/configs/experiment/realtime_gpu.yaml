@@ -4,7 +4,7 @@ defaults:
   - override /model: realtime
 
 data:
-  root: ${data_root}/synthetic-gpu
+  root: ${data_root}/synthetic-varied
   options:
     endless: true
     frames: 2400
@@ -20,7 +20,7 @@ data:
 sources:
   empty_rooms:
     name: synthetic
-    root: ${data_root}/synthetic-gpu-empty-rooms
+    root: ${data_root}/synthetic-varied-empty-rooms
     options: {render: true, endless: true, frames: 60, seed: 2, height: 208, sequence_frames: 4, wearer: false}
 
 trainer:
