@@ -78,7 +78,7 @@ class Camera(ABC):
             return self._all_rays()
         if not (batch := self.max_angle.shape):
             return _remembered_rays(self).clone()
-        # The usual training batch is one camera many times over. To ask a GPU takes longer than the rays do.
+        # The usual training batch is one camera many times over. On a GPU, finding out would stall the step.
         if self.centre.is_cpu and all((tensor == tensor[0]).all() for tensor in tensors):
             return type(self)(self.size, *(tensor[0] for tensor in tensors)).pixel_rays().expand(*batch, -1, -1, -1)
         return self._all_rays()
