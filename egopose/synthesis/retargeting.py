@@ -40,8 +40,8 @@ class Clip:
         self.name, self.bvh = path.stem, read_amass(path) if is_amass else read_bvh(path)
         self.pairs = {role: [_find(self.bvh, path, role, side) for side in ("left", "right")] for role in _NAMES}
         self.head = _find(self.bvh, path, "head", "")
-        left, right, head = (set(_with_ancestors(self.bvh, joint)) for joint in (*self.pairs["hip"], self.head))
-        self.pelvis, trunk = max(left & right), max(left & right & head)
+        self.pelvis = _fork(self.bvh, *self.pairs["hip"])
+        trunk = _fork(self.bvh, self.pelvis, self.head)
         # Unreal and MotionBuilder put a root on the ground, above the pelvis in the tree.
         self.body = [n for n in range(len(self.bvh.joints)) if trunk in _with_ancestors(self.bvh, n)]
         is_shift = [channel.endswith("position") for joint in self.bvh.joints for channel in joint.channels]
@@ -117,10 +117,10 @@ class Clip:
 
     def _facings(self, rest: np.ndarray, positions: np.ndarray, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Left, back and up in the axes of the pelvis and the head. If axes follow bones, the rest pose is no guide."""
-        left, right = (set(_with_ancestors(self.bvh, joint)) for joint in self.pairs["shoulder"])
+        girdle = _fork(self.bvh, *self.pairs["shoulder"])
         pelvis, chest, head = (
             frame_from(*(rotations[:, joint].mT @ self._trunk_frame(positions, across)).mean(0).T[:2])
-            for joint, across in ((self.pelvis, "hip"), (max(left & right), "shoulder"), (self.head, "shoulder"))
+            for joint, across in ((self.pelvis, "hip"), (girdle, "shoulder"), (self.head, "shoulder"))
         )
         at_rest = self._trunk_frame(rest, "hip")
         cosines = (np.trace(at_rest.T @ np.stack([pelvis, chest]), axis1=1, axis2=2) - 1) / 2
@@ -171,6 +171,11 @@ def _with_ancestors(bvh: BvhClip, joint: int) -> Iterator[int]:
     while joint >= 0:
         yield joint
         joint = bvh.joints[joint].parent
+
+
+def _fork(bvh: BvhClip, first: int, second: int) -> int:
+    """The last joint that leads to both."""
+    return max(set(_with_ancestors(bvh, first)) & set(_with_ancestors(bvh, second)))
 
 
 def _plain_names(bvh: BvhClip) -> list[str]:

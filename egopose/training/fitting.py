@@ -119,7 +119,7 @@ def _suits_cuda_graphs(settings: TrainerConfig) -> bool:
     return uses_cuda(settings) and settings.accumulate_grad_batches == 1 and not _several_processes(settings)
 
 
-def replays(settings: TrainerConfig) -> bool:
+def _replays(settings: TrainerConfig) -> bool:
     """The compiler makes its own graphs, and float16 needs its loss scaled before the backward pass."""
     wanted = settings.cuda_graphs and not settings.compile
     return wanted and _suits_cuda_graphs(settings) and choose_precision(settings) != "16-mixed"
@@ -132,7 +132,7 @@ def compiled(losses: Callable[..., Any], settings: TrainerConfig) -> Callable[..
 def fastest_augmentation(apply: Callable[..., Batch], settings: TrainerConfig) -> Callable[..., Batch]:
     if settings.compile and uses_cuda(settings):  # on a CPU, OpenCV does the warping
         return torch.compile(apply, dynamic=False)
-    return replayed_augmentation(apply) if replays(settings) else apply
+    return replayed_augmentation(apply) if _replays(settings) else apply
 
 
 def accelerated(stage: Stage) -> AbstractContextManager[None]:
@@ -158,7 +158,7 @@ def fit(stage: Stage, data: LightningDataModule, folder: Path, config: TrainConf
             enable_version_counter=False,
         ),
     ]
-    if replays(settings):
+    if _replays(settings):
         callbacks.append(ReplaySteps())
     if console.is_terminal:
         callbacks.append(RichProgressBar(refresh_rate=1))
