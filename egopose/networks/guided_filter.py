@@ -1,5 +1,6 @@
 """Enlarging a coarse mask along an image's edges: the fast guided filter of He and Sun (2015)."""
 
+import torch
 from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional
@@ -17,18 +18,19 @@ def enlarge_along_edges(
     logits: Float[Tensor, "batch rows columns"], images: Images
 ) -> Float[Tensor, "batch height width"]:
     """To twice the size, which is the images'. About each cell, logits are fitted as a linear function of colour."""
-    values, colours = logits[:, None].clamp(-MAX_LOGIT, MAX_LOGIT), functional.avg_pool2d(images, 2)
-    mean_value, mean_colour = _local_mean(values), _local_mean(colours)
-    covariance = _local_mean(colours * values) - mean_colour * mean_value
-    variance = _local_mean(_dot(colours, colours)) - _dot(mean_colour, mean_colour)
-    slope = covariance / (variance.clamp(min=0) + FLAT_VARIANCE)
-    offset = mean_value - _dot(slope, mean_colour)
-    return (_dot(enlarge(slope, images.shape[2:]), images) + enlarge(offset, images.shape[2:]))[:, 0]
-
-
-def _local_mean(maps: Tensor) -> Tensor:
-    return functional.avg_pool2d(maps, 3, 1, 1, count_include_pad=False)
+    values, colours = logits[:, None].clamp(-MAX_LOGIT, MAX_LOGIT), enlarge(images, logits.shape[1:])
+    # Engines pad maps to eight channels, so each step takes all of its maps at once.
+    moments = torch.cat([values, colours, colours * values, _dot(colours, colours)], 1)
+    means = functional.avg_pool2d(moments, 3, 1, 1, count_include_pad=False)
+    mean_value, mean_colour, mean_product, mean_square = means.split([1, 3, 3, 1], 1)
+    variance = (mean_square - _dot(mean_colour, mean_colour)).clamp(min=0)
+    slope = (mean_product - mean_colour * mean_value) / (variance + FLAT_VARIANCE)
+    fit = torch.cat([slope, mean_value - _dot(slope, mean_colour)], 1)
+    slope, offset = enlarge(fit, images.shape[2:]).split([3, 1], 1)
+    return (_dot(slope, images) + offset)[:, 0]
 
 
 def _dot(first: Tensor, second: Tensor) -> Tensor:
-    return (first * second).sum(1, keepdim=True)
+    """OpenVINO's sum over so few channels takes ten times as long."""
+    red, green, blue = (first * second).split(1, 1)
+    return red + green + blue
