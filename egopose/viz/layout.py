@@ -30,6 +30,9 @@ def captioned(picture: Rgb, text: str) -> Rgb:
 
 def tile(rows: Sequence[Sequence[Rgb]], height: int) -> Rgb:
     """Every picture at one height; short rows are padded with black."""
-    strips = [np.hstack([scaled_to(picture, height) for picture in row]) for row in rows]
-    width = max(strip.shape[1] for strip in strips)
-    return np.vstack([np.pad(strip, ((0, 0), (0, width - strip.shape[1]), (0, 0))) for strip in strips])
+    rows = [[scaled_to(picture, height) for picture in row] for row in rows]
+    widths = [sum(picture.shape[1] for picture in row) for row in rows]
+    strips = np.zeros((len(rows), height, max(widths), 3), np.uint8)
+    for row, width, strip in zip(rows, widths, strips, strict=True):
+        np.concatenate(row, 1, out=strip[:, :width])
+    return strips.reshape(-1, max(widths), 3)

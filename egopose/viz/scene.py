@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -39,12 +39,20 @@ def draw_scene(joints: Float[Tensor, "15 3"] | None, maps: Maps, view: Rgb, side
         if maps.mask is not None:
             colours[cv2.resize(maps.mask.view(np.uint8), size) > 0] = _HIDDEN_COLOUR
         # Only the near scene, so that no wall stands between the viewer and the wearer.
-        kept = valid & (points[:, :2].norm(dim=-1) < _SCENE_RADIUS) & (points[:, 2] > 0.4)
-        points = (points[kept] - _EYE) @ head_from_viewer
-        far_first = points[:, 2].argsort(descending=True)
-        pixels = viewer.project(points[far_first]).round().long()
-        splats = pixels[:, None] + torch.cartesian_prod(torch.arange(-1, 2), torch.arange(-1, 2))
-        inside = viewer.contains(splats.float()).all(1)
-        u, v = splats[inside].unbind(-1)
-        picture[v, u] = colours.reshape(-1, 3)[kept.numpy()][far_first[inside].numpy()][:, None]
+        x, y, z = points.numpy().T
+        kept = np.flatnonzero(valid.numpy() & (x * x + y * y < _SCENE_RADIUS**2) & (z > 0.4))
+        seen = (torch.from_numpy(points.numpy().take(kept, 0)) - _EYE) @ head_from_viewer
+        picture = _splatted(seen, colours.reshape(-1, 3).take(kept, 0), viewer)
     return picture if joints is None else draw_pose(picture, (joints - _EYE) @ head_from_viewer, viewer)
+
+
+def _splatted(points: Float[Tensor, "points 3"], colours: UInt8[np.ndarray, "points 3"], viewer: PinholeCamera) -> Rgb:
+    """Each point as 3×3 pixels, the nearer over the farther."""
+    pixels = viewer.project(points).round()
+    far_first = np.argsort(-points[:, 2].numpy())
+    far_first = far_first[viewer.contains(pixels).numpy()[far_first]]
+    u, v = pixels.long().numpy().take(far_first, 0).T
+    ranks = np.zeros(viewer.size[::-1], np.float32)
+    ranks[v, u] = np.arange(1, len(far_first) + 1)
+    palette = np.vstack([np.full(3, _BACKGROUND, np.uint8), colours.take(far_first, 0)])
+    return palette.take(cv2.dilate(ranks, np.ones((3, 3), np.uint8)).astype(np.intp), 0)

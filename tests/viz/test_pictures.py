@@ -11,7 +11,7 @@ from egopose.io.poses import Poses
 from egopose.prediction import Maps
 from egopose.viz.maps import colour_depth
 from egopose.viz.page import view_page
-from egopose.viz.scene import draw_scene
+from egopose.viz.scene import _splatted, draw_scene
 from egopose.viz.skeleton import draw_pose
 
 CAMERA = PinholeCamera.create((400, 400), (200, 200), (199.5, 199.5))
@@ -43,6 +43,13 @@ def test_the_3d_picture_faces_the_wearer_upright():
     right, left = orange_and_blue(picture)
     neck = np.median(np.argwhere(picture.min(-1) > 200), 0)
     assert right[0] < left[0] and neck[0] < min(right[1], left[1])
+
+
+def test_near_points_hide_far_ones_and_those_out_of_view_are_left_out():
+    points = torch.tensor([[0, 0, 1.0], [0, 0, 2], [9, 0, 1]]) + torch.tensor([0.001, 0.001, 0])
+    picture = _splatted(points, 255 * np.eye(3, dtype=np.uint8), CAMERA)
+    assert (picture == 255).sum((0, 1)).tolist() == [9, 0, 0]
+    assert not np.ptp(_splatted(points[:0], np.empty((0, 3), np.uint8), CAMERA))
 
 
 def test_near_is_red_far_is_blue_and_unknown_is_black():
