@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 import egopose
-from egopose.io import images
+from egopose.inference import estimator as estimating
 from egopose.models.framing import Framer
 from egopose.networks.layers import outermost_graphs
 from egopose.terminal import show, table
@@ -28,7 +28,7 @@ if __name__ == "__main__":
     weights = next(iter(sys.argv[2:]), None)
     estimator, repeats = egopose.load(weights), 5 if weights else 300
     estimator(sys.argv[1])
-    images.decode = clocked("decoding", images.decode)
+    estimating.read_shrunk = clocked("reading and decoding", estimating.read_shrunk)
     for path, graph in outermost_graphs(estimator.engine.pipeline.parts):
         graph.forward = clocked(path.strip(".").partition(".decoder")[0], graph.forward)
     Framer.__call__ = clocked("shrinking and remapping", Framer.__call__)
