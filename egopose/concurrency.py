@@ -11,7 +11,7 @@ import joblib
 
 def prefetched[T, R](work: Callable[[T], R], items: Iterable[T], ahead: int = 2) -> Iterator[R]:
     """`map`, in order, on threads. Unlike an executor's own, it holds only `ahead` results at a time."""
-    with ThreadPoolExecutor(ahead) as pool:
+    with ThreadPoolExecutor(min(ahead, joblib.cpu_count())) as pool:
         pending: deque[Future[R]] = deque()
         for item in items:
             pending.append(pool.submit(work, item))
@@ -19,6 +19,16 @@ def prefetched[T, R](work: Callable[[T], R], items: Iterable[T], ahead: int = 2)
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def read_ahead[T](items: Iterable[T], ahead: int) -> Iterator[T]:
+    """For items that take time to come, one after another. None of them may be None."""
+    coming = iter(items)
+    with ThreadPoolExecutor(1) as thread:
+        pending = deque(thread.submit(next, coming, None) for _ in range(ahead))
+        while (item := pending.popleft().result()) is not None:
+            pending.append(thread.submit(next, coming, None))
+            yield item
 
 
 def in_processes[T, R](work: Callable[[T], R], items: Iterable[T], processes: int) -> Iterator[R]:

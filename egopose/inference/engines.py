@@ -19,6 +19,8 @@ PRECISIONS = dict.fromkeys(("auto", "fp32", "compiled"))
 
 # Smaller networks gain little from half precision, and so keep float32's answers.
 HALF_PRECISION_PARAMETERS = 30_000_000
+# One frame of a smaller network keeps neither several cores nor a GPU busy.
+FRAMES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Engine:
     autocast: torch.dtype | None = None
     torch_threads: ThreadpoolController | None = None
     """Held to one, where PyTorch has little to do: between its steps, they would spin on the engine's cores."""
+    frames_at_once: int = 1
+    """The batch in which it runs best."""
 
     def context(self) -> AbstractContextManager[object]:
         if self.name.endswith("compiled"):
@@ -64,13 +68,14 @@ def build_engine(model: ModelFolder, precision: str, device_name: str) -> Engine
         return Engine(pipeline.to(device), device, precision, f"PyTorch float32 on {device}")
     apply_rewrites(pipeline)
     large = sum(parameter.numel() for parameter in pipeline.parameters()) > HALF_PRECISION_PARAMETERS
+    at_once = 1 if large or precision == "compiled" else FRAMES_AT_ONCE  # each size of batch would be compiled anew
     if precision == "compiled":
         for _, graph in outermost_graphs(pipeline):
             graph.forward = torch.compile(graph.forward, mode="reduce-overhead", dynamic=False)
     if device.type != "cpu" or precision == "compiled":
         half = torch.float16 if large and device.type != "cpu" else None
         name = f"PyTorch {'float16' if half else 'float32'} on {device}" + ", compiled" * (precision == "compiled")
-        return Engine(pipeline.channels_last().to(device), device, precision, name, half)
+        return Engine(pipeline.channels_last().to(device), device, precision, name, half, frames_at_once=at_once)
 
     from egopose.inference import openvino_graphs  # slow to import
 
@@ -80,11 +85,11 @@ def build_engine(model: ModelFolder, precision: str, device_name: str) -> Engine
     for part, spec in model.card.architecture.parts.items():
         for name, graph in outermost_graphs(pipeline.parts[part]):
             identity = f"{model.card.checksums[part]} {spec.model_dump_json()} {name}"
-            graph.forward = openvino_graphs.CompiledForward(graph, identity, bfloat16)
+            graph.forward = openvino_graphs.CompiledForward(graph, identity, bfloat16, at_once)
     realtime = model.card.architecture.scene_input == "own"
     threads = ThreadpoolController().select(user_api="openmp") if realtime else None
     name = f"OpenVINO {'bfloat16' if bfloat16 else 'float32'} on cpu"
-    return Engine(pipeline, device, precision, name, torch_threads=threads)
+    return Engine(pipeline, device, precision, name, torch_threads=threads, frames_at_once=at_once)
 
 
 def _find_device(name: str) -> torch.device:

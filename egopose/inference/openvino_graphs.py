@@ -7,7 +7,9 @@ import os
 import shutil
 import sys
 import warnings
+from collections.abc import Sequence
 from functools import cache
+from itertools import batched
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -29,6 +31,8 @@ import openvino  # noqa: E402
 TOLERANCE = 0.001
 """Between a converted graph's outputs and PyTorch's, in float32, as a share of their norm."""
 _FLOAT32 = {"INFERENCE_PRECISION_HINT": "f32"}
+
+Requests = list[openvino.InferRequest]
 
 
 def cache_folder() -> Path:
@@ -64,50 +68,54 @@ class CompiledForward:
     OpenVINO silently gets some graphs wrong. So each is first compared with PyTorch, and left to it if they differ.
     """
 
-    def __init__(self, module: nn.Module, identity: str, bfloat16: bool) -> None:
-        self.module, self.identity, self.bfloat16 = module, identity, bfloat16
+    def __init__(self, module: nn.Module, identity: str, bfloat16: bool, frames_at_once: int = 1) -> None:
+        """So many frames of a batch run side by side, and share the cores out."""
+        self.module, self.identity, self.bfloat16, self.frames_at_once = module, identity, bfloat16, frames_at_once
         # Unlike PyTorch, joblib knows a container's quota.
         self._eager, self._threads = module.forward, min(torch.get_num_threads(), joblib.cpu_count())
-        self._requests: dict[str, openvino.InferRequest | None] = {}
+        self._requests: dict[tuple[str, int], Requests] = {}
+        self._left_to_pytorch: set[str] = set()
         self._mapped: list[mmap.mmap] = []
         self._lock = Lock()
 
     def __call__(self, *inputs: Tensor) -> Any:
         shapes = str([(tuple(tensor.shape[1:]), tensor.dtype) for tensor in inputs])
+        key = shapes, self.frames_at_once if len(inputs[0]) > 1 else 1
         with self._lock:
-            if shapes not in self._requests:
-                self._requests[shapes] = self._compile([tensor[:1] for tensor in inputs], shapes)
-            if (request := self._requests[shapes]) is None:
+            if key not in self._requests and shapes not in self._left_to_pytorch:
+                self._requests[key] = self._compile([tensor[:1] for tensor in inputs], *key)
+            if shapes in self._left_to_pytorch:
                 return self._eager(*inputs)
-            frames = [_infer(request, [tensor[n : n + 1] for tensor in inputs]) for n in range(len(inputs[0]))]
-        outputs = frames[0] if len(frames) == 1 else [torch.cat(output) for output in zip(*frames, strict=True)]
+            outputs = _infer(self._requests[key], inputs)
         return outputs if len(outputs) > 1 else outputs[0]
 
-    def _compile(self, example: list[Tensor], shapes: str) -> openvino.InferRequest | None:
+    def _compile(self, example: list[Tensor], shapes: str, at_once: int) -> Requests:
         code = _code_version(inspect.getfile(type(self.module)))
         key = f"{self.identity} {shapes} {self.bfloat16} {code} {openvino.__version__}"
         file = cache_folder() / hashlib.sha256(key.encode()).hexdigest()[:24] / "graph.xml"
         settings = {
             "INFERENCE_PRECISION_HINT": "bf16" if self.bfloat16 else "f32",
             "INFERENCE_NUM_THREADS": self._threads,
+            "NUM_STREAMS": openvino.properties.streams.Num(min(at_once, self._threads)),
             "ENABLE_CPU_PINNING": False,
         }
         if file.parent.exists():
             try:
-                return self._load(file, settings, example)
+                return self._load(file, settings, at_once, example)
             except OSError, ValueError, RuntimeError:  # damaged, or a cleaner of caches took a part
                 shutil.rmtree(file.parent, ignore_errors=True)
         _announce()
         graph = self._convert(example)
         if not self._agrees(graph, example):
             say(f"OpenVINO gets {type(self.module).__name__} wrong, so PyTorch runs it.")
-            return None
+            self._left_to_pytorch.add(shapes)
+            return []
         if not _keep(graph, file, halved=self.bfloat16):
-            return _core().compile_model(graph, "CPU", settings).create_infer_request()
+            return _requests(graph, settings, at_once)
         del graph
-        return self._load(file, settings, example)
+        return self._load(file, settings, at_once, example)
 
-    def _load(self, file: Path, settings: dict[str, Any], example: list[Tensor]) -> openvino.InferRequest:
+    def _load(self, file: Path, settings: dict[str, Any], at_once: int, example: list[Tensor]) -> Requests:
         if _checksums(file) != file.with_suffix(".sha256").read_bytes():
             raise ValueError(f"{file.parent} is damaged")
         with file.with_suffix(".bin").open("rb") as stored:
@@ -115,12 +123,12 @@ class CompiledForward:
         graph = _core().read_model(
             file.read_bytes(), openvino.Tensor(np.frombuffer(weights, np.uint8), shared_memory=True)
         )
-        request = _core().compile_model(graph, "CPU", settings).create_infer_request()
+        requests = _requests(graph, settings, at_once)
         # The first run copies the weights into the order that it wants, and the file's pages can then go.
-        _infer(request, example)
+        _infer(requests, example)
         if sys.platform == "linux":
             weights.madvise(mmap.MADV_DONTNEED)
-        return request
+        return requests
 
     def _convert(self, example: list[Tensor]) -> openvino.Model:
         self.module.forward = self._eager
@@ -133,14 +141,26 @@ class CompiledForward:
 
     def _agrees(self, graph: openvino.Model, example: list[Tensor]) -> bool:
         expected = self._eager(*(tensor.clone() for tensor in example))
-        found = _infer(_core().compile_model(graph, "CPU", _FLOAT32).create_infer_request(), example)
+        found = _infer(_requests(graph, _FLOAT32), example)
         pairs = zip(found, [expected] if isinstance(expected, Tensor) else expected, strict=True)
         return all(ours.float().dist(theirs.float()) <= TOLERANCE * theirs.float().norm() for ours, theirs in pairs)
 
 
-def _infer(request: openvino.InferRequest, frame: list[Tensor]) -> list[Tensor]:
-    inputs = {place: tensor.contiguous().numpy() for place, tensor in enumerate(frame)}
-    return [torch.from_numpy(values) for values in request.infer(inputs, share_inputs=True).to_tuple()]
+def _requests(graph: openvino.Model, settings: dict[str, Any], count: int = 1) -> Requests:
+    compiled = _core().compile_model(graph, "CPU", settings)
+    return [compiled.create_infer_request() for _ in range(count)]
+
+
+def _infer(requests: Requests, batch: Sequence[Tensor]) -> list[Tensor]:
+    frames = zip(*(tensor.contiguous().numpy()[:, None] for tensor in batch), strict=True)
+    found = []
+    for turn in batched(frames, len(requests), strict=False):
+        for request, frame in zip(requests, turn, strict=False):
+            request.start_async(dict(enumerate(frame)), share_inputs=True)
+        for request in requests[: len(turn)]:
+            request.wait()
+            found.append(request.results.to_tuple())
+    return [torch.from_numpy(np.concatenate(output)) for output in zip(*found, strict=True)]
 
 
 def _checksums(graph: Path) -> bytes:

@@ -1,7 +1,9 @@
 """Predictions frame by frame, from files or a live camera."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import batched, starmap
 from os import PathLike
 from pathlib import Path
 
@@ -20,6 +22,11 @@ from egopose.io.footage import Shot, file_name, open_footage
 from egopose.io.images import DepthMap, Rgb, read_exr, read_raw
 from egopose.prediction import Frame, Prediction
 from egopose.terminal import say
+
+# Two batches of decoded frames are in memory at a time.
+MAX_BATCH_PIXELS = 2**24
+
+Content = tuple[Rgb, DepthMap | None] | UnreadableFile
 
 
 @dataclass(frozen=True)
@@ -80,9 +87,9 @@ def predict_shots(
     depths: Path | None = None,
     live: bool = False,
 ) -> Iterator[tuple[Shot, Result | UnreadableFile]]:
-    """Live shots are not read ahead, which would only add delay."""
+    """Live shots are not read ahead or batched, which would only add delay."""
 
-    def read(shot: Shot) -> tuple[Shot, tuple[Rgb, DepthMap | None] | UnreadableFile]:
+    def read(shot: Shot) -> tuple[Shot, Content]:
         try:
             depth = _read_depth(file) if depths and (file := find_depth(depths, shot.name)) else None
             if depth is not None and not (depth > 0).any():
@@ -93,13 +100,19 @@ def predict_shots(
         except UnreadableFile as error:
             return shot, error
 
-    for shot, content in map(read, shots) if live else prefetched(read, shots):
+    def framed(shot: Shot, content: Content) -> tuple[Shot, Frame | UnreadableFile]:
         if isinstance(content, UnreadableFile):
-            yield shot, content
-            continue
+            return shot, content
         subject = shot.name if isinstance(shot.name, str) else f"Frame {shot.name}"
-        frame = estimator.frame(content[0], camera, content[1], body_height, subject)
-        yield shot, Result(shot.name, shot.time, frame, estimator.predict([frame])[0])
+        return shot, estimator.frame(content[0], camera, content[1], body_height, subject)
+
+    held = max(1, MAX_BATCH_PIXELS // math.prod(estimator.checked_camera(camera).size))
+    at_once = 1 if live else min(held, estimator.engine.frames_at_once)
+    contents = map(read, shots) if live else prefetched(read, shots, max(2, at_once))
+    for batch in batched(starmap(framed, contents), at_once, strict=False):
+        predictions = iter(estimator.predict(frame for _, frame in batch if isinstance(frame, Frame)))
+        for shot, frame in batch:
+            yield shot, Result(shot.name, shot.time, frame, next(predictions)) if isinstance(frame, Frame) else frame
 
 
 def find_depth(folder: Path, name: str | int) -> Path | None:

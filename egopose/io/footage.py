@@ -12,6 +12,7 @@ from pathlib import Path
 
 import cv2
 
+from egopose.concurrency import read_ahead
 from egopose.errors import EgoposeError
 from egopose.geometry.camera import Size
 from egopose.io.files import list_files
@@ -109,7 +110,7 @@ class _Video(Footage):
         self.name, self.length, self.stamp = str(path.resolve()), self.reader.announced_frames, file_stamp(path)
 
     def __iter__(self) -> Iterator[Shot]:
-        return (Shot(frame.number, frame.time, frame.read) for frame in self.reader)
+        return (Shot(frame.number, frame.time, frame.read) for frame in read_ahead(self.reader, 8))
 
     def damage(self) -> str | None:
         lost = self.reader.lost_frames()

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -293,6 +294,12 @@ def test_a_live_camera_is_asked_for_the_calibrated_size(cli, samples, monkeypatc
     streamed = egopose.stream("camera:0", egopose.load(precision="fp32"))
     shown = cv2.resize(samples[0].image, (1280, 1024))
     assert [np.array_equal(result.frame.image, shown) for result in streamed] == [True, True]
+
+    batching, webcam = egopose.load(precision="fp32"), Webcam(0)
+    batching.engine = replace(batching.engine, frames_at_once=8)
+    monkeypatch.setattr(cv2, "VideoCapture", lambda index: webcam)
+    next(egopose.stream("camera:0", batching))
+    assert webcam.left == 1  # a live frame waits for no other
 
 
 def test_going_on_redoes_a_frame_whose_depth_map_changed(cli, folder, samples, monkeypatch):

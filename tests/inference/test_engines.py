@@ -51,6 +51,30 @@ def test_auto_agrees_with_float32_and_compiles_once(weights, samples, monkeypatc
     )
 
 
+def test_a_stream_in_batches_gives_what_single_frames_do(samples, capsys):
+    for number, sample in enumerate(samples[:11]):
+        write_image(Path(f"in/{number}.png"), sample.image)
+    Path("in/2.png").write_text("damaged")
+    estimator = egopose.load(device="cpu")
+    results = list(egopose.stream("in", estimator))
+    assert estimator.engine.frames_at_once > 1 and "2.png" in capsys.readouterr().err
+    assert [result.name for result in results] == [f"{number}.png" for number in range(11) if number != 2]
+    for result in results:
+        alone = estimator(f"in/{result.name}")
+        assert millimetres(result.prediction.joints, alone.joints) < 0.01
+        assert np.array_equal(result.prediction.maps.mask, alone.maps.mask)
+
+
+def test_frames_that_run_side_by_side_keep_their_order(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    module = torch.nn.Linear(64, 64).requires_grad_(False)
+    forward, batches = (
+        CompiledForward(copy.deepcopy(module), "streams", False, 4),
+        torch.randn(14, 64).split([11, 1, 2]),
+    )
+    assert torch.allclose(torch.cat(list(map(forward, batches))), module(torch.cat(batches)), atol=1e-5)
+
+
 class WithPositions(Graph):
     """OpenVINO 2026.5 folds this constant branch wrongly."""
 
