@@ -114,7 +114,7 @@ def _read_by_suffix(path: Path) -> FisheyeCamera:
         case ".xml":
             return foreign_camera(read_xml(path), path)
         case ".json":
-            content = read_json(path)
+            content = read_json(path, comments=True)  # OpenCV writes them
         case _:
             return _read_ocamcalib(path)
     keys = set(content) if isinstance(content, dict) else set()

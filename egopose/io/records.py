@@ -1,6 +1,7 @@
 """JSON files whose contents are checked against a pydantic model."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from egopose.errors import EgoposeError, first_problem
 from egopose.io.files import MEBIBYTE, require_file, write_bytes
 
 MEND_OR_COPY = "mend it there, or if it is cut off, copy it again."
+_STRING_OR_COMMENT = re.compile(rb'("(?:\\.|[^"\\])*+"?)|//.*')
 
 
 class Record(BaseModel):
@@ -18,9 +20,10 @@ class Record(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, comments: bool = False) -> Any:
+    content = require_file(path, 8 * MEBIBYTE).read_bytes()
     try:
-        return json.loads(require_file(path, 8 * MEBIBYTE).read_bytes())
+        return json.loads(_STRING_OR_COMMENT.sub(rb"\1", content) if comments else content)
     except (ValueError, RecursionError) as error:
         raise EgoposeError(f"{path} is not valid JSON ({error}); {MEND_OR_COPY}") from None
 

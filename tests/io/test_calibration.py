@@ -76,6 +76,8 @@ def test_what_opencv_writes(suffix):
     storage = cv2.FileStorage(f"lens.{suffix}", cv2.FILE_STORAGE_WRITE)
     for key, value in {"image_width": 1280, "image_height": 1024, "camera_matrix": K, "dist_coeffs": D}.items():
         storage.write(key, value)
+        storage.writeComment('flags: +fix_skew "', key == "camera_matrix")
+    storage.write("board", "file://board.png")
     storage.release()
     camera = FisheyeCamera.from_file(f"lens.{suffix}")
     np.testing.assert_allclose(pixels(camera), opencv_pixels(), atol=0.01)
