@@ -1,9 +1,8 @@
 """Predictions frame by frame, from files or a live camera."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import batched, starmap
+from itertools import batched, chain, islice, starmap
 from os import PathLike
 from pathlib import Path
 
@@ -18,13 +17,14 @@ from egopose.geometry.skeleton import JOINT_COUNT
 from egopose.inference.estimator import Estimator
 from egopose.inference.loading import load
 from egopose.inference.smoothing import CausalFilter
+from egopose.io.files import MEBIBYTE
 from egopose.io.footage import Shot, file_name, open_footage
 from egopose.io.images import DepthMap, Rgb, read_exr, read_raw
 from egopose.prediction import Frame, Prediction
 from egopose.terminal import say
 
 # Two batches of decoded frames are in memory at a time.
-MAX_BATCH_PIXELS = 2**24
+MAX_BATCH_BYTES = 50 * MEBIBYTE
 
 Content = tuple[Rgb, DepthMap | None] | UnreadableFile
 
@@ -106,9 +106,11 @@ def predict_shots(
         subject = shot.name if isinstance(shot.name, str) else f"Frame {shot.name}"
         return shot, estimator.frame(content[0], camera, content[1], body_height, subject)
 
-    held = max(1, MAX_BATCH_PIXELS // math.prod(estimator.checked_camera(camera).size))
-    at_once = 1 if live else min(held, estimator.engine.frames_at_once)
-    contents = map(read, shots) if live else prefetched(read, shots, max(2, at_once))
+    shots = iter(shots)
+    first = list(map(read, islice(shots, 1)))
+    frame_bytes = next((content[0].nbytes for _, content in first if not isinstance(content, UnreadableFile)), 1)
+    at_once = 1 if live else min(estimator.engine.frames_at_once, max(1, MAX_BATCH_BYTES // frame_bytes))
+    contents = chain(first, map(read, shots) if live else prefetched(read, shots, max(2, at_once)))
     for batch in batched(starmap(framed, contents), at_once, strict=False):
         predictions = iter(estimator.predict(frame for _, frame in batch if isinstance(frame, Frame)))
         for shot, frame in batch:

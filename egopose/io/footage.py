@@ -110,7 +110,7 @@ class _Video(Footage):
         self.name, self.length, self.stamp = str(path.resolve()), self.reader.announced_frames, file_stamp(path)
 
     def __iter__(self) -> Iterator[Shot]:
-        return (Shot(frame.number, frame.time, frame.read) for frame in read_ahead(self.reader, 8))
+        return (Shot(frame.number, frame.time, frame.read) for frame in read_ahead(self.reader, 4))
 
     def damage(self) -> str | None:
         lost = self.reader.lost_frames()

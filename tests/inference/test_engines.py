@@ -65,6 +65,16 @@ def test_a_stream_in_batches_gives_what_single_frames_do(samples, capsys):
         assert np.array_equal(result.prediction.maps.mask, alone.maps.mask)
 
 
+def test_large_frames_come_in_smaller_batches(samples, monkeypatch):
+    for number, sample in enumerate(samples[:7]):
+        write_image(Path(f"in/{number}.png"), sample.image)
+    estimator, sizes = egopose.load(precision="fp32"), []
+    estimator.engine = replace(estimator.engine, frames_at_once=8)
+    estimator.engine.pipeline.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0]["pose"])))
+    monkeypatch.setattr("egopose.inference.streaming.MAX_BATCH_BYTES", 3 * samples[0].image.nbytes)
+    assert len(list(egopose.stream("in", estimator))) == 7 and sizes == [3, 3, 1]
+
+
 def test_frames_that_run_side_by_side_keep_their_order(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     module = torch.nn.Linear(64, 64).requires_grad_(False)
