@@ -11,7 +11,9 @@ import typer
 
 import egopose
 from egopose.datasets.registry import open_dataset
-from egopose.geometry.resampling import resample
+from egopose.evaluation.map_metrics import depth_errors
+from egopose.geometry.depth import MAX_DEPTH
+from egopose.geometry.resampling import image_size, resample
 from egopose.geometry.skeleton import JOINT_NAMES, bone_lengths
 from egopose.inference.lens_check import check_lens
 from egopose.inference.smoothing import CausalFilter, smooth
@@ -197,6 +199,28 @@ def turns(root: Path) -> None:
             except egopose.EgoposeError as error:
                 refusals.append("--rotate 0 " in str(error))
         print(f"{turn}° askew: {len(refusals)} of {len(results)} refused, {sum(refusals)} with the right turn")
+
+
+@app.command()
+def scene(root: Path) -> None:
+    """Where the scene's Abs-Rel comes from, on a test split."""
+    reader, estimator = open_dataset("synthetic", root), egopose.load(check_lens=False)
+    errors = defaultdict(list)
+    for sample in map(reader.load, reader.index("test").frames):
+        maps, hidden = estimator(sample.image, sample.camera).maps, sample.mask > 0
+        own = maps.moved(maps.scene_depth, sample.camera)
+        truth = sample.scene_depth * (own > 0) * (sample.scene_depth < MAX_DEPTH)
+        coarse = resample(sample.scene_depth, sample.camera, maps.camera.resized(image_size(maps.scene_depth)))
+        cases = {
+            "all": (own, truth),
+            "in sight": (own, truth * ~hidden),
+            "behind the body": (own, truth * hidden),
+            "at each frame's true scale": (own * np.median(truth[truth > 0] / own[truth > 0]), truth),
+            "the truth, in the model's cells": (maps.moved(coarse, sample.camera), truth),
+        }
+        for name, pair in cases.items():
+            errors[name].append(float(depth_errors(*(torch.from_numpy(each)[None] for each in pair))["abs_rel"]))
+    show(table(["scene", "Abs-Rel"], [[name, f"{np.nanmean(values):.3f}"] for name, values in errors.items()]))
 
 
 @app.command()
