@@ -32,7 +32,8 @@ def calibrate_by_board(
     order, above = breadth_first_order(together, 0, directed=False)
     if alone := [name for n, name in enumerate(cameras) if n not in order]:
         raise EgoposeError(
-            f"{alone[0]} never sees the board together with a camera linked to {cameras[0]}; show it to both at once."
+            f"{alone[0]} never sees the board together with a camera linked to {cameras[0]}; "
+            "show it to both at once, and for longer."
         )
     poses = {cameras[0]: np.eye(4)}
     for name, known in ((cameras[n], cameras[above[n]]) for n in order[1:]):

@@ -93,7 +93,9 @@ def calibrate_rig(rig: Rig) -> RigCalibration:
             sightings.append((replace(own, points=moved(master_from_board, own.points)), camera_from_world))
             guesses.append(master_from_board @ np.linalg.inv(own.board_pose()) @ camera_from_world)
     if not guesses:
-        raise EgoposeError(f"{HEADSET} never sees the board together with a Kinect; show it to both at once.")
+        raise EgoposeError(
+            f"{HEADSET} never sees the board together with a Kinect; show it to both at once, and for longer."
+        )
     return RigCalibration(
         poses | {HEADSET: _place_headset(mean_rigid(np.array(guesses)), sightings)}, report, sightings
     )

@@ -1,6 +1,6 @@
 """Training a stage and all that it needs.
 
-A run's folder is named by a hash of everything that decides its weights. So running a command again
+A run's folder is named by a hash of everything that decides its training. So running a command again
 resumes or reuses, a changed setting makes a new folder, and experiments share the stages they agree on.
 """
 
