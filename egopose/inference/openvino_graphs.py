@@ -31,6 +31,7 @@ import openvino  # noqa: E402
 TOLERANCE = 0.001
 """Between a converted graph's outputs and PyTorch's, in float32, as a share of their norm."""
 _FLOAT32 = {"INFERENCE_PRECISION_HINT": "f32"}
+_FIRST_PROCESS = os.getpid()
 
 Requests = list[openvino.InferRequest]
 
@@ -80,7 +81,8 @@ class CompiledForward:
 
     def __call__(self, *inputs: Tensor) -> Any:
         shapes = str([(tuple(tensor.shape[1:]), tensor.dtype) for tensor in inputs])
-        key = shapes, self.frames_at_once if len(inputs[0]) > 1 else 1
+        # A forked process lacks the threads that run frames side by side, and would wait for them for ever.
+        key = shapes, self.frames_at_once if len(inputs[0]) > 1 and os.getpid() == _FIRST_PROCESS else 1
         with self._lock:
             if key not in self._requests and shapes not in self._left_to_pytorch:
                 self._requests[key] = self._compile([tensor[:1] for tensor in inputs], *key)
@@ -154,9 +156,12 @@ def _requests(graph: openvino.Model, settings: dict[str, Any], count: int = 1) -
 def _infer(requests: Requests, batch: Sequence[Tensor]) -> list[Tensor]:
     frames = zip(*(tensor.contiguous().numpy()[:, None] for tensor in batch), strict=True)
     found = []
-    for turn in batched(frames, len(requests), strict=False):
+    for turn in batched(map(dict, map(enumerate, frames)), len(requests), strict=False):
+        if len(turn) == 1:  # on this thread
+            found.append(requests[0].infer(turn[0], share_inputs=True).to_tuple())
+            continue
         for request, frame in zip(requests, turn, strict=False):
-            request.start_async(dict(enumerate(frame)), share_inputs=True)
+            request.start_async(frame, share_inputs=True)
         for request in requests[: len(turn)]:
             request.wait()
             found.append(request.results.to_tuple())

@@ -1,4 +1,5 @@
 import copy
+import multiprocessing
 import os
 import sys
 from dataclasses import replace
@@ -83,6 +84,22 @@ def test_frames_that_run_side_by_side_keep_their_order(monkeypatch):
         torch.randn(14, 64).split([11, 1, 2]),
     )
     assert torch.allclose(torch.cat(list(map(forward, batches))), module(torch.cat(batches)), atol=1e-5)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.filterwarnings("ignore:This process:DeprecationWarning")
+def test_a_forked_process_does_not_wait_for_its_parents_threads():
+    module, batch = torch.nn.Linear(64, 64).requires_grad_(False), torch.randn(3, 64)
+    forward = CompiledForward(copy.deepcopy(module), "forked", False, 4)
+
+    def check():
+        assert all(torch.allclose(forward(part), module(part), atol=1e-5) for part in (batch, batch[:1]))
+
+    check()
+    (child := multiprocessing.get_context("fork").Process(target=check)).start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
 
 
 class WithPositions(Graph):
