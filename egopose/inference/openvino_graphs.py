@@ -75,7 +75,6 @@ class CompiledForward:
         # Unlike PyTorch, joblib knows a container's quota.
         self._eager, self._threads = module.forward, min(torch.get_num_threads(), joblib.cpu_count())
         self._requests: dict[tuple[str, int], Requests] = {}
-        self._left_to_pytorch: set[str] = set()
         self._mapped: list[mmap.mmap] = []
         self._lock = Lock()
 
@@ -84,9 +83,9 @@ class CompiledForward:
         # A forked process lacks the threads that run frames side by side, and would wait for them for ever.
         key = shapes, self.frames_at_once if len(inputs[0]) > 1 and os.getpid() == _FIRST_PROCESS else 1
         with self._lock:
-            if key not in self._requests and shapes not in self._left_to_pytorch:
+            if key not in self._requests:
                 self._requests[key] = self._compile([tensor[:1] for tensor in inputs], *key)
-            if shapes in self._left_to_pytorch:
+            if not self._requests[key]:
                 return self._eager(*inputs)
             outputs = _infer(self._requests[key], inputs)
         return outputs if len(outputs) > 1 else outputs[0]
@@ -110,7 +109,6 @@ class CompiledForward:
         graph = self._convert(example)
         if not self._agrees(graph, example):
             say(f"OpenVINO gets {type(self.module).__name__} wrong, so PyTorch runs it.")
-            self._left_to_pytorch.add(shapes)
             return []
         if not _keep(graph, file, halved=self.bfloat16):
             return _requests(graph, settings, at_once)
