@@ -23,9 +23,7 @@ def require_suitable(start: ModelFolder, part: PartName, spec: PartSpec, key: st
     if (source := starting_part(start, part)) not in start.card.checksums:
         raise EgoposeError(f"{key}: {start.path} has no {part} part; choose a model that has.")
     if (channels := start.card.architecture.parts[source].channels) != spec.channels:
-        raise EgoposeError(
-            f"{key}: {start.path} sees {channels.upper()}; add ++model.parts.{part}.channels={channels}."
-        )
+        raise EgoposeError(f"{key}: {start.path} sees {channels.upper()}; add model.parts.{part}.channels={channels}.")
 
 
 def initialise(network: nn.Module, part: PartName, recipe: Recipe, heatmap: nn.Module | None) -> None:

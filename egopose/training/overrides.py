@@ -1,4 +1,4 @@
-"""Paths and names as people type them, which Hydra's grammar would refuse or misread."""
+"""Settings, paths and names as people type them, which Hydra would refuse or misread."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,6 +11,9 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
 _TEXT_KEYS = {"root", "data_root", "cache", "checkpoints", "start", "motions", "scenes", "tag", "project", "entity"}
+# Hydra refuses keys that no YAML file spells out, though our types know them, and refuse misspelt ones themselves.
+# They do not know the names of losses, so a new one still needs its +.
+_TYPED_SETTING = re.compile(r"(?!hydra\.|recipes\.\w+\.loss\b)\w+(\.\w+)+=")
 
 
 def quoted(text: str) -> str:
@@ -21,7 +24,7 @@ def for_hydra(overrides: Iterable[str]) -> Iterator[str]:
     for override in overrides:
         if mix := re.match(r"recipes\.\w+\.mix=", override):
             yield f"{mix[0]}null"  # or it would be merged into the experiment's
-        yield _quoted_if_text(override)
+        yield "++" * bool(_TYPED_SETTING.match(override)) + _quoted_if_text(override)
 
 
 def _quoted_if_text(override: str) -> str:

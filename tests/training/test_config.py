@@ -59,9 +59,14 @@ def test_every_experiment_resolves(name):
     [
         ("trainer.max_step=3", "max_step"),
         ("+trainer.max_step=3", "max_step"),
+        ("recipes.pose.loss.joint=1", "loss.joint"),
+        ("recipes.pose.loss={joint: 1}", "recipes.pose.loss"),
+        ("recipes.pos.steps=1", "recipes.pos"),
+        ("data.options.hieght=128", "hieght"),
+        ("sources.egopw.root=here", "sources.egopw"),
         ("stage=inpaint", "inpainting"),
         ("recipes.pose.batch_size=0", "batch_size"),
-        ("+model.parts.pose.settings.sides=2", "sides"),
+        ("model.parts.pose.settings.sides=2", "sides"),
         ("recipes.pose.optimizer.momentum=0.5", "only sgd"),
         ("model.parts.depth.settings.backbone=vit_tiny_patch16_224", "strides"),
         ("pose", "key=value"),
@@ -72,6 +77,11 @@ def test_every_experiment_resolves(name):
 )
 def test_misspelt_settings_are_refused(cli, override, cause):
     assert cli("train", override, ok=False).fails_with(cause)
+
+
+def test_settings_that_no_file_spells_out_need_no_plus():
+    config = compose_config(["model.fovea=30", "recipes.pose.augment.detail=0.5", "data.options.height=128"])
+    assert (config.model.fovea, config.recipes["pose"].augment.detail, config.data.options["height"]) == (30, 0.5, 128)
 
 
 @pytest.mark.parametrize(

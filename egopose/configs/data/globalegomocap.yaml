@@ -1,3 +1,3 @@
 name: globalegomocap
 root: ${data_root}/globalegomocap
-options: {}  # docs/data-sets.md lists them; add one with +data.options.KEY=VALUE
+options: {}  # docs/data-sets.md lists them; set one with data.options.KEY=VALUE

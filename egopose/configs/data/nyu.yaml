@@ -1,3 +1,3 @@
 name: nyu
 root: ${data_root}/nyu
-options: {}  # docs/data-sets.md lists them; add one with +data.options.KEY=VALUE
+options: {}  # docs/data-sets.md lists them; set one with data.options.KEY=VALUE

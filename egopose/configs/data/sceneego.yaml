@@ -1,3 +1,3 @@
 name: sceneego
 root: ${data_root}/sceneego
-options: {}  # docs/data-sets.md lists them; add one with +data.options.KEY=VALUE
+options: {}  # docs/data-sets.md lists them; set one with data.options.KEY=VALUE
