@@ -1,6 +1,7 @@
 """Fine-tuning a model for one rig, on frames rendered through its lens and from its mount."""
 
 import hashlib
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,9 +18,18 @@ _SET_HERE = re.compile(r"[+~]*(data|model|recipes\.pose\.start)[.=]")
 
 
 def adapt(
-    start: ModelFolder, camera: Camera, mount: Mount, frames: int, motions: Path | None, overrides: Sequence[str]
+    start: ModelFolder,
+    camera: Camera,
+    mount: Mount,
+    frames: int,
+    motions: Path | None,
+    overrides: Sequence[str],
+    rotation: float = 0.0,
 ) -> ModelFolder:
-    """The result's card holds `camera`, so predictions with it need no calibration file."""
+    """The result's card holds `camera`, so predictions with it need no calibration file.
+
+    `rotation` is as in `egopose.load`, and predictions need it again.
+    """
     architecture = start.card.architecture
     if architecture.scene_input != "own":
         raise EgoposeError(f"{start.path} is not a realtime model; train others on `egopose synthesize --mount`.")
@@ -33,13 +43,14 @@ def adapt(
     size = architecture.parts["pose"].image_size
     assert size is not None
     height = size[1] * 4 // 3 if architecture.fovea else size[1]  # some detail for the magnified middle
-    rig = hashlib.sha256(camera.fingerprint() + repr((mount, frames, motions, config.seed, height)).encode())
+    upright = camera.rolled(math.radians(rotation)) if rotation else camera
+    rig = hashlib.sha256(upright.fingerprint() + repr((mount, frames, motions, config.seed, height)).encode())
     root = config.data_root / f"adapt-{rig.hexdigest()[:8]}"
     synthesize(
         root,
         frames,
         config.seed,
-        camera,
+        upright,
         motions,
         height=height,
         mount=mount,
@@ -52,4 +63,4 @@ def adapt(
         "data": DataConfig(name="synthetic", root=root),
         "recipes": config.recipes | {"pose": recipe},
     }
-    return runs.train(config.model_copy(update=changes))
+    return runs.train(config.model_copy(update=changes), camera)

@@ -15,6 +15,7 @@ def adapt(
     ] = None,
     camera: options.CameraFile = None,
     mount: MountText = None,
+    rotate: options.Rotation = 0.0,
     weights: Annotated[Path | None, typer.Option(help="The model to start from. [default: the bundled]")] = None,
     out: Annotated[Path | None, typer.Option(help="Also copy the finished model to this new folder.")] = None,
     frames: Annotated[int, typer.Option(min=3, help="How many frames to render.")] = 5000,
@@ -31,5 +32,5 @@ def adapt(
         require_vacant(out)
     start = ModelFolder.open(weights or BUNDLED)
     lens = find_camera(camera) if camera else start.card.camera.camera()
-    model = adaptation.adapt(start, lens, parse_mount(mount), frames, motions, overrides or [])
+    model = adaptation.adapt(start, lens, parse_mount(mount), frames, motions, overrides or [], rotate)
     print(f"The model is in {(model.copy_to(out) if out else model).path}")

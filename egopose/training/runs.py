@@ -16,6 +16,7 @@ from egopose.datasets.interactee import InteracteeReader
 from egopose.datasets.reader import Reader
 from egopose.datasets.registry import open_dataset
 from egopose.errors import EgoposeError, choose
+from egopose.geometry.camera import Camera
 from egopose.io.calibration import StoredCamera
 from egopose.io.files import one_at_a_time
 from egopose.models.folder import CARD, ModelFolder
@@ -29,14 +30,17 @@ from egopose.training.run import Run
 from egopose.training.stages import STAGES
 
 
-def train(config: TrainConfig) -> ModelFolder:
-    """Train `config.stage`, and first whichever of its prerequisites no earlier run has."""
-    return _Planner(config).train_requested()
+def train(config: TrainConfig, camera: Camera | None = None) -> ModelFolder:
+    """Train `config.stage`, and first whichever of its prerequisites no earlier run has.
+
+    The model assumes `camera` for frames that come without one; by default, that of its data.
+    """
+    return _Planner(config, camera).train_requested()
 
 
 class _Planner:
-    def __init__(self, config: TrainConfig) -> None:
-        self.config = config
+    def __init__(self, config: TrainConfig, camera: Camera | None) -> None:
+        self.config, self.camera = config, camera
         self._readers: dict[str, Reader[Any]] = {}
         self._data_records: dict[tuple[int, tuple[str, ...]], dict[str, Any]] = {}
         self._done: dict[StageName, ModelFolder] = {}
@@ -133,12 +137,13 @@ class _Planner:
         # By the mix's own names, since two sources may be data sets of one kind.
         data = dict(zip(recipe.mix or [config.data.name], map(self._data_record, self._sources(name)), strict=True))
         start = ModelFolder.open(recipe.start) if recipe.start else None
+        camera = self.camera or self._reader(config.data).camera
         # Without defaults, so that a new setting leaves earlier runs valid.
         identity = {
             "part": config.model.parts[needs.trains].model_dump(mode="json", exclude_defaults=True),
             "framing": (config.model.fit, config.model.ignore_affine, config.model.lens),
             "scene_input": config.model.scene_input if needs.trains == "pose" else None,
-            "camera": StoredCamera.of(self._reader(config.data).camera).model_dump(exclude={"max_angle"}),
+            "camera": StoredCamera.of(camera).model_dump(exclude={"max_angle"}),
             "recipe": recipe.model_dump(mode="json", exclude={"start", "mix"}, exclude_defaults=True),
             "start": start and start.card.checksums[starting_part(start, needs.trains)],
             "earlier": [model.card.checksums for model in earlier],
@@ -156,5 +161,5 @@ class _Planner:
             return model
         reason = f"Stage {needed_by} needs {name}, which is not trained yet. " if needed_by else ""
         say(f"{reason}Training {name} into {folder}")
-        run = Run(name, config, recipe, self._sources(name), self._reader(config.data).camera, earlier)
+        run = Run(name, config, recipe, self._sources(name), camera, earlier)
         return run.train_into(folder, data)
