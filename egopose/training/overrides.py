@@ -12,8 +12,8 @@ from hydra.errors import HydraException
 
 _TEXT_KEYS = {"root", "data_root", "cache", "checkpoints", "start", "motions", "scenes", "tag", "project", "entity"}
 # Hydra refuses keys that no YAML file spells out, though our types know them, and refuse misspelt ones themselves.
-# They do not know the names of losses, so a new one still needs its +.
-_TYPED_SETTING = re.compile(r"(?!hydra\.|recipes\.\w+\.loss\b)\w+(\.\w+)+=")
+# Left to Hydra are the untyped names of losses, and references such as ${.depth}, which an added key would replace.
+_TYPED_SETTING = re.compile(r"(?!hydra\.|model\.parts\.direct_depth|[\w.]+\.(loss|settings)\b)\w+(\.\w+)+=")
 
 
 def quoted(text: str) -> str:
