@@ -11,7 +11,7 @@ from egopose.errors import EgoposeError, first_problem
 from egopose.io.files import MEBIBYTE, require_file, write_bytes
 
 MEND_OR_COPY = "mend it there, or if it is cut off, copy it again."
-_STRING_OR_COMMENT = re.compile(rb'("(?:\\.|[^"\\])*+"?)|//.*')
+_STRING_OR_COMMENT = re.compile(rb'("(?:\\.|[^"\\])*+"?)|//[^\r\n]*')
 
 
 class Record(BaseModel):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from egopose import EgoposeError, FisheyeCamera
 from egopose.geometry.calibrations import _CAMERA_TO_WORLD, _WORLD_TO_CAMERA, CALIBRATIONS
+from egopose.io.records import read_json
 
 POINTS = np.array([[0.1, 0.2, 1.0], [-1.0, 0.4, 0.3], [0.5, -1.0, 0.02]])
 K, D = np.array([[290.0, 0, 640.5], [0, 292, 500.25], [0, 0, 1]]), np.array([0.03, -0.008, 0.002, -0.0004])
@@ -85,6 +86,12 @@ def test_what_opencv_writes(suffix):
     np.testing.assert_allclose(
         rays, POINTS / np.linalg.norm(POINTS, axis=1, keepdims=True), atol=3e-4
     )  # a tenth of a pixel
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_comment_ends_with_its_line(tmp_path, newline):
+    (tmp_path / "lens.json").write_text('{// the board\n"rows": 9}', newline=newline)
+    assert read_json(tmp_path / "lens.json", comments=True) == {"rows": 9}
 
 
 def test_four_terms_may_be_a_pinholes():
