@@ -58,6 +58,8 @@ class RigCalibration:
 def calibrate_rig(rig: Rig) -> RigCalibration:
     """By the board, and then the Kinects by ICP."""
     board, headset = rig.setup.board.board(), rig.devices[HEADSET]
+    # First, so that wrong depth is refused before the slow search for the board.
+    clouds = {name: _room_points(rig, *pair) for name, pair in rig.kinects.items()}
     numbers = [number for number in rig.devices["master"].times if number < rig.setup.start_frame]
     numbers = numbers[:: -(-len(numbers) // BOARD_FRAMES)]
 
@@ -73,7 +75,6 @@ def calibrate_rig(rig: Rig) -> RigCalibration:
     kinects = list(rig.kinects)
     poses, error = calibrate_by_board([{k: m[k] for k in kinects if k in m} for m in moments.values()], kinects)
     report: dict[str, Any] = {"board_error_px": round(error, 3), "moved_by_icp_mm": {}}
-    clouds = {name: _room_points(rig, *pair) for name, pair in rig.kinects.items()}
     for name in kinects[1:]:
         others = Surface.joined((poses[other], clouds[other]) for other in kinects if other != name)
         better = icp(
