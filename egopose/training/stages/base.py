@@ -114,7 +114,7 @@ class Stage(LightningModule):
 
     def require_finite_weights(self) -> None:
         """A step can ruin the weights while its own loss is still finite."""
-        if not all(tensor.isfinite().all() for tensor in self.pipeline.state_dict().values()):
+        if not all(tensor.sum().isfinite() for tensor in self.pipeline.state_dict().values()):
             raise divergence("The weights stopped being finite", self.global_step)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
