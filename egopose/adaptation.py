@@ -43,7 +43,7 @@ def adapt(
     size = architecture.parts["pose"].image_size
     assert size is not None
     height = size[1] * 4 // 3 if architecture.fovea else size[1]  # some detail for the magnified middle
-    upright = camera.rolled(math.radians(rotation)) if rotation else camera
+    upright = camera.rolled(math.radians(rotation))
     rig = hashlib.sha256(upright.fingerprint() + repr((mount, frames, motions, config.seed, height)).encode())
     root = config.data_root / f"adapt-{rig.hexdigest()[:8]}"
     synthesize(

@@ -15,7 +15,7 @@ from egopose.datasets.pool import Pool
 from egopose.errors import EgoposeError
 from egopose.io.records import Record, validate
 from egopose.models.card import Architecture
-from egopose.training.overrides import for_hydra, quoted, with_home_expanded
+from egopose.training.overrides import choices_among, for_hydra, quoted, with_home_expanded
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 
@@ -125,8 +125,9 @@ def compose_config(overrides: Sequence[str]) -> TrainConfig:
     search = [f"hydra.searchpath=[{address}]"] if local.is_dir() and local != CONFIGS.resolve() else []
     try:
         with initialize_config_dir(str(CONFIGS), version_base="1.3"):
+            chosen = OmegaConf.to_container(compose("train", [*choices_among(overrides), *search]))
             content = OmegaConf.to_container(
-                compose("train", [*for_hydra(overrides), *search]), resolve=True, throw_on_missing=True
+                compose("train", [*for_hydra(overrides, chosen), *search]), resolve=True, throw_on_missing=True
             )
     except (HydraException, OmegaConfBaseException) as error:
         raise EgoposeError(_one_line(error)) from None

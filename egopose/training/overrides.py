@@ -12,19 +12,33 @@ from hydra.errors import HydraException
 
 _TEXT_KEYS = {"root", "data_root", "cache", "checkpoints", "start", "motions", "scenes", "tag", "project", "entity"}
 # Hydra refuses keys that no YAML file spells out, though our types know them, and refuse misspelt ones themselves.
-# Left to Hydra are the untyped names of losses, and references such as ${.depth}, which an added key would replace.
-_TYPED_SETTING = re.compile(r"(?!hydra\.|model\.parts\.direct_depth|[\w.]+\.(loss|settings)\b)\w+(\.\w+)+=")
+# The names of losses have no type, so they are left to Hydra.
+_TYPED_SETTING = re.compile(r"(?!hydra\.|recipes\.\w+\.loss\b)\w+(\.\w+)+=")
 
 
 def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
-def for_hydra(overrides: Iterable[str]) -> Iterator[str]:
+def choices_among(overrides: Iterable[str]) -> list[str]:
+    """Those that choose files, such as model=paper, and other top-level keys."""
+    return [_quoted_if_text(override) for override in overrides if "." not in override.partition("=")[0]]
+
+
+def for_hydra(overrides: Iterable[str], chosen: Any) -> Iterator[str]:
+    """`chosen` is the unresolved content of the files that they choose."""
     for override in overrides:
         if mix := re.match(r"recipes\.\w+\.mix=", override):
             yield f"{mix[0]}null"  # or it would be merged into the experiment's
-        yield "++" * bool(_TYPED_SETTING.match(override)) + _quoted_if_text(override)
+        may_add = _TYPED_SETTING.match(override) and not _lies_in_a_reference(override, chosen)
+        yield ("++" if may_add else "") + _quoted_if_text(override)
+
+
+def _lies_in_a_reference(override: str, content: Any) -> bool:
+    """Such as ${.depth}, all of which an added key would replace."""
+    for parent in override.partition("=")[0].split(".")[:-1]:
+        content = content.get(parent) if isinstance(content, dict) else content
+    return isinstance(content, str)
 
 
 def _quoted_if_text(override: str) -> str:

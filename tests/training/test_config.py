@@ -4,6 +4,7 @@ import pytest
 
 from egopose.ablation import ROWS, row_config
 from egopose.cli.options import key_values
+from egopose.errors import EgoposeError
 from egopose.training.config import CONFIGS, compose_config
 from egopose.training.optimisation import learning_rates, rate_factor
 
@@ -66,7 +67,7 @@ def test_every_experiment_resolves(name):
         ("sources.egopw.root=here", "sources.egopw"),
         ("stage=inpaint", "inpainting"),
         ("recipes.pose.batch_size=0", "batch_size"),
-        ("+model.parts.pose.settings.sides=2", "sides"),
+        ("model.parts.pose.settings.sides=2", "sides"),
         ("model.parts.pose.settings.heatmap.width=8", "heatmap.width"),
         ("model.parts.direct_depth.network=hrnet", "direct_depth.network"),
         ("recipes.pose.optimizer.momentum=0.5", "only sgd"),
@@ -84,6 +85,15 @@ def test_misspelt_settings_are_refused(cli, override, cause):
 def test_settings_that_no_file_spells_out_need_no_plus():
     config = compose_config(["model.fovea=30", "recipes.pose.augment.detail=0.5", "data.options.height=128"])
     assert (config.model.fovea, config.recipes["pose"].augment.detail, config.data.options["height"]) == (30, 0.5, 128)
+
+
+def test_a_setting_does_not_replace_the_reference_that_it_lies_in(tmp_path):
+    (experiments := tmp_path / "configs" / "experiment").mkdir(parents=True)
+    mine = "# @package _global_\nrecipes:\n  finetune:\n    augment: ${recipes.pose.augment}"
+    (experiments / "mine.yaml").write_text(mine)
+    assert compose_config(["experiment=mine", "recipes.pose.augment.detail=0.5"]).recipes["finetune"].augment.detail
+    with pytest.raises(EgoposeError, match=r"finetune\.augment\.detail"):
+        compose_config(["experiment=mine", "recipes.finetune.augment.detail=0.5"])
 
 
 @pytest.mark.parametrize(
